@@ -1,0 +1,3 @@
+"""Multi-label text classification."""
+
+__version__ = "0.1.0"

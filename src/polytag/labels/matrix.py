@@ -1,0 +1,111 @@
+"""Which rows carry which labels, held sparsely from the reader to the output."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from polytag.labels.names import commonest_spellings, key
+
+
+class PartialLabels(list[str]):
+    """A row's labels where others are unknown. `unknown=None` means that nothing is known of the row."""
+
+    def __init__(self, present: Iterable[str] = (), unknown: Iterable[str] | None = None) -> None:
+        super().__init__(present)
+        self.unknown = None if unknown is None else tuple(unknown)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMatrix:
+    """A cell is present, unknown or, if neither, absent. No cell is both present and unknown."""
+
+    names: tuple[str, ...]
+    present: csr_array  # (rows, labels) bool
+    unknown: csr_array  # (rows, labels) bool
+    unlabelled: NDArray[np.bool_]  # (rows,) nothing is known of these rows; they have no cells above
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Sequence[str]], declared: Iterable[str] = ()) -> Self:
+        """Names are cleaned, merged across case and sorted. `declared` names count though no row has them."""
+        partial = {at: row.unknown for at, row in enumerate(rows) if isinstance(row, PartialLabels)}
+        unknown = [partial.get(at) or () for at in range(len(rows))]
+        spellings = list(dict.fromkeys(chain(*(chain.from_iterable(c) for c in (rows, unknown)), declared)))
+        columns = {spelling: at for at, spelling in enumerate(spellings)}
+        unlabelled = np.zeros(len(rows), bool)
+        unlabelled[[at for at, names in partial.items() if names is None and not rows[at]]] = True
+        return cls(tuple(spellings), _cells(rows, columns), _cells(unknown, columns), unlabelled).tidied()
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        """The parts' rows, one after another, over all their labels."""
+        counts: dict[str, int] = {}
+        for part in parts:
+            for name, count in zip(part.names, part.counts().tolist(), strict=True):
+                counts[name] = counts.get(name, 0) + count
+        names = tuple(sorted(commonest_spellings(counts).values()))
+        aligned = [part.aligned(names) for part in parts]
+        return cls(
+            names,
+            vstack([part.present for part in aligned], format="csr"),
+            vstack([part.unknown for part in aligned], format="csr"),
+            np.concatenate([part.unlabelled for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.unlabelled)
+
+    def counts(self) -> NDArray[np.int64]:
+        """(labels,) how many rows carry each label."""
+        return np.bincount(self.present.indices, minlength=len(self.names))
+
+    def sizes(self) -> NDArray[np.int64]:
+        """(rows,) how many labels each row carries."""
+        return np.diff(self.present.indptr).astype(np.int64)
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        return type(self)(self.names, self.present[rows], self.unknown[rows], self.unlabelled[rows])
+
+    def tidied(self) -> Self:
+        """Names cleaned, merged under their commonest spelling, and sorted. Blank names are dropped."""
+        spellings = commonest_spellings(dict(zip(self.names, self.counts().tolist(), strict=True)))
+        return self.aligned(sorted(name for name in spellings.values() if name))
+
+    def aligned(self, names: Sequence[str]) -> Self:
+        """The same rows over exactly `names`, matched by key. Labels outside `names` are dropped."""
+        columns = {key(name): at for at, name in enumerate(names)}
+        pairs = [(at, columns[key(name)]) for at, name in enumerate(self.names) if key(name) in columns]
+        old, new = np.array(pairs, np.int32).reshape(-1, 2).T
+        move = csr_array((np.ones(len(old), bool), (old, new)), shape=(len(self.names), len(names)))
+        present = self.present @ move
+        unknown = (self.unknown @ move) > present
+        present.sort_indices()
+        unknown.sort_indices()
+        return replace(self, names=tuple(names), present=present, unknown=unknown)
+
+    def to_rows(self) -> list[list[str]]:
+        """A list of names a row. Rows with unknown marks are `PartialLabels`, so the marks survive."""
+        rows = self._named(self.present)
+        if self.unknown.nnz:
+            for at, names in enumerate(self._named(self.unknown)):
+                if names:
+                    rows[at] = PartialLabels(rows[at], names)
+        for at in np.flatnonzero(self.unlabelled).tolist():
+            rows[at] = PartialLabels()
+        return rows
+
+    def _named(self, cells: csr_array) -> list[list[str]]:
+        flat = np.array(self.names, object)[cells.indices].tolist()
+        return [flat[start:stop] for start, stop in pairwise(cells.indptr.tolist())]
+
+
+def _cells(rows: Sequence[Sequence[str]], columns: dict[str, int]) -> csr_array:
+    starts = np.concatenate([[0], np.fromiter(map(len, rows), np.int64, len(rows)).cumsum()])
+    labels = np.fromiter(map(columns.__getitem__, chain.from_iterable(rows)), np.int32, starts[-1])
+    cells = csr_array((np.ones(len(labels), bool), labels, starts), shape=(len(rows), len(columns)))
+    cells.sum_duplicates()
+    return cells
