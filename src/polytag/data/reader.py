@@ -1,0 +1,173 @@
+"""From the user's files to a dataset."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, vstack
+
+from polytag.data.arrays import take
+from polytag.data.columns import Column, chosen, columns_of
+from polytag.data.dataset import Dataset
+from polytag.data.dates import read_dates
+from polytag.data.formats import Expected, read_table
+from polytag.data.labelling import labels_from, labels_in, unlabelled
+from polytag.data.long_format import first_lines, long_groups, merged
+from polytag.data.options import NO_HINT, ReadOptions, Trained
+from polytag.data.phrases import counted
+from polytag.data.text_columns import joined_text, text_columns
+from polytag.data.vocabulary import PREDICTED
+from polytag.errors import DataError, SettingError
+from polytag.labels.matrix import LabelMatrix
+from polytag.labels.names import key
+
+Columns = str | int | Sequence[str | int] | None
+
+
+def read(
+    *paths: str | os.PathLike[str],
+    text: Columns = None,
+    labels: Columns = None,
+    label_sep: str | None = None,
+    labels_file: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    blank: Literal["none", "unknown"] = "none",
+    date: str | int | None = None,
+) -> Dataset:
+    """Read labelled texts from one or more files, working out the format, the columns and the layout.
+
+    A column is a name or a 1-based number. `blank` says what a row with no labels means: that none
+    applies, or that it has not been labelled. The result has `.texts` and `.labels`, ready for `fit`.
+    """
+    options = ReadOptions(
+        _columns(text),
+        _columns(labels),
+        label_sep,
+        None if labels_file is None else Path(labels_file),
+        encoding,
+        blank,
+        None if date is None else str(date),
+    )
+    return read_dataset([Path(path) for path in paths], options)
+
+
+def _columns(given: Columns) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
+
+
+def read_dataset(paths: Sequence[Path], options: ReadOptions, trained: Trained = NO_HINT) -> Dataset:
+    if not paths:
+        raise DataError("There is nothing to read. Name at least one file.")
+    if options.blank not in ("none", "unknown"):
+        raise SettingError(f"--blank is {options.blank!r}. Give none or unknown.")
+    first = _read_file(paths[0], options, trained)
+    # Later files follow the first, so that a small one is not judged on its own few rows.
+    hint = first.as_hint() if trained == NO_HINT else trained
+    parts = [first, *(_read_file(path, options, hint) for path in paths[1:])]
+    dataset = _combined(parts) if len(parts) > 1 else first
+    if options.blank == "unknown":
+        dataset = replace(dataset, targets=unlabelled(dataset.targets, dataset.targets.sizes() == 0))
+    return _with_every_date(dataset)
+
+
+def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
+    wanted = (options.text or trained.text_columns) + (() if options.labels_file else options.labels)
+    table = read_table(
+        path, Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding)
+    )
+    columns = columns_of(table)
+    dated = chosen(columns, [options.date], "--date")[:1] if options.date else []
+    given = [] if options.labels_file else chosen(columns, options.labels, "--labels")
+    text = text_columns(columns, options, trained, dated + given)
+    if both := [column for column in text if column in given]:
+        raise DataError(
+            f"Column {both[0]} of {path} cannot be both text and labels. Check --text and --labels."
+        )
+    if options.labels_file:
+        labelling = labels_from(options.labels_file, columns, text, options, trained)
+    else:
+        labelling = labels_in(columns, text + dated, options, trained)
+    used = [*text, *dated, *labelling.columns.all, *labelling.also_used]
+    positions = {column.position for column in used if column.table is table}
+    ignored = [column for column in columns if column.position not in positions and not column.is_nested]
+    dataset = Dataset(
+        joined_text(text),
+        labelling.targets,
+        read_dates(dated[0]) if dated else None,
+        tuple(column.own_name for column in text),
+        tuple(column.name for column in labelling.columns.all),
+        not labelling.columns.names,
+        (str(path),),
+        labelling.layout,
+        tuple(str(column) for column in ignored if column.name or len(column.filled)),
+        (*table.origin.remarks(), *labelling.notes),
+    )
+    may_be_long = len(labelling.columns.all) == 1 and not labelling.columns.marks and not options.labels_file
+    is_flat = labelling.layout != "lists" and dataset.label_columns != (PREDICTED,)
+    return _long_lines_merged(dataset, ignored) if may_be_long and is_flat else dataset
+
+
+def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
+    groups = long_groups(dataset.text_array, dataset.targets, others)
+    if groups is None:
+        return dataset
+    first = first_lines(groups)
+    return replace(
+        dataset,
+        text_array=take(dataset.text_array, first),
+        targets=merged(dataset.targets, np.arange(len(groups)), groups, len(first)),
+        dates=None if dataset.dates is None else dataset.dates[first],
+        layout=f"one line a label: {counted(len(groups), 'line')} merged into {counted(len(first), 'row')}",
+    )
+
+
+def _combined(parts: list[Dataset]) -> Dataset:
+    targets = LabelMatrix.stack([part.targets for part in parts])
+    unknown = targets.unknown + vstack(
+        [_missing_columns(part, targets.names) for part in parts], format="csr"
+    )
+    dates = [part.dates for part in parts if part.dates is not None]
+    return Dataset(
+        pa.concat_arrays([part.text_array for part in parts]),
+        replace(targets, unknown=unknown),
+        np.concatenate(dates) if dates else None,
+        parts[0].text_columns,
+        _union(part.label_columns for part in parts),
+        all(part.one_column_per_label for part in parts),
+        tuple(chain.from_iterable(part.sources for part in parts)),
+        "; ".join(_union([part.layout] for part in parts)),
+        _union(part.ignored_columns for part in parts),
+        tuple(f"{part.sources[0]}: {note}" for part in parts for note in _own_notes(part, parts[0])),
+    )
+
+
+def _own_notes(part: Dataset, first: Dataset) -> tuple[str, ...]:
+    if list(map(key, part.text_columns)) == list(map(key, first.text_columns)):
+        return part.notes
+    return (f"Text: {' + '.join(part.text_columns)}.", *part.notes)
+
+
+def _missing_columns(part: Dataset, names: tuple[str, ...]) -> csr_array:
+    """(rows, labels) true where the file has a column for each label, but none for this one."""
+    own = set(map(key, part.targets.names))
+    missing = [part.one_column_per_label and key(name) not in own for name in names]
+    return csr_array(~part.targets.unlabelled[:, None]) @ csr_array(np.array([missing], bool))
+
+
+def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))
+
+
+def _with_every_date(dataset: Dataset) -> Dataset:
+    if dataset.dates is None or not (blank := np.isnan(dataset.dates)).any():
+        return dataset
+    note = f"No date: {counted(int(blank.sum()), 'row')}, taken as the oldest."
+    dates = np.where(blank, np.nanmin(dataset.dates) - 1, dataset.dates)
+    return replace(dataset, dates=dates, notes=(*dataset.notes, note))

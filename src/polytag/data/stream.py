@@ -1,0 +1,58 @@
+"""Texts to predict, a batch at a time, each with the row that it came from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from polytag.data.arrays import strings
+from polytag.data.columns import Column, columns_of
+from polytag.data.formats import Expected, read_batches
+from polytag.data.options import NO_HINT, ReadOptions, Trained
+from polytag.data.table import Table
+from polytag.data.text_columns import joined_text, text_columns
+
+
+@dataclass(frozen=True)
+class TextBatch:
+    table: pa.Table  # every input column
+    texts: pa.LargeStringArray
+    text_columns: tuple[str, ...] = ("text",)
+    notes: tuple[str, ...] = ()  # what has been skipped or mended up to here
+    columns_may_change: bool = False  # a later batch may bring new keys or other types
+
+    @classmethod
+    def from_texts(cls, texts: list[str]) -> "TextBatch":
+        array = strings(texts)
+        return cls(pa.Table.from_arrays([array], ["text"]), array)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+
+def stream_texts(
+    source: Path | BinaryIO, options: ReadOptions, trained: Trained = NO_HINT
+) -> Iterator[TextBatch]:
+    """At least one batch, which is empty if the input has no rows."""
+    expected = Expected("texts", options.text or trained.text_columns, options.encoding)
+    first: list[Column] = []
+    for table in read_batches(source, expected):
+        columns = columns_of(table)
+        # The first batch settles the columns, so that every row is read the same way.
+        first = first or text_columns(columns, options, trained)
+        yield TextBatch(
+            table.data,
+            joined_text([_same_column(column, columns, table) for column in first]),
+            tuple(column.name for column in first),
+            tuple(table.origin.remarks()),
+            table.origin.loosely_typed,
+        )
+
+
+def _same_column(wanted: Column, columns: list[Column], table: Table) -> Column:
+    for column in columns:
+        if (column.name, column.position) == (wanted.name, wanted.position):
+            return column
+    return Column(table, wanted.name, lambda: strings([""] * len(table)), wanted.position)
