@@ -28,7 +28,7 @@ MAX_LABEL = 1_000
 MAX_LABEL_CELL = 1_000_000
 _SPELT_SEPARATORS = {"\\t": "\t", "tab": "\t", "\\n": "\n", "newline": "\n", "space": " "}
 _SEPARATOR_NAMES = {" ": "spaces", "\t": "tabs", "\n": "line breaks"}
-_WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0*)?")
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
 def read_cells(
@@ -50,14 +50,11 @@ def read_cells(
     sets, layout = _parsed(column, cells, counts, label_sep, frozenset(map(key, known)))
     _check_sizes(column, sets, MAX_LABEL)
     declared: list[str] = []
-    if _is_multi_hot(column, sets):
+    if column.name != PREDICTED and _is_multi_hot(column, sets):
         declared = [str(at) for at in range(max(map(len, sets)))]
         sets, layout = [_positions(marks) for marks in sets], "0/1 lists, with labels named by position"
-    elif all(_WHOLE_NUMBER.fullmatch(name) for names in sets for name in names):
-        # A column of ids with one blank cell comes out of pandas as 3.0, 17.0.
-        sets = [
-            names if isinstance(names, PartialLabels) else [n.split(".")[0] for n in names] for names in sets
-        ]
+    elif column.name != PREDICTED and _are_ids_as_floats(cells, known):
+        sets = [[cell.removesuffix(".0")] if cell else [] for cell in cells]
     if column.key == "annotations" and any('"result"' in cell for cell in cells):
         # Label Studio exports the tasks that nobody has opened yet, too.
         sets = [
@@ -126,6 +123,7 @@ def _separators(
 
 
 def _split(cell: str, separators: list[str], known: frozenset[str] | None) -> list[str]:
+    """`known` is None where the separator was given, and the cell is to be taken literally."""
     pieces = [cell] if cell else []
     for separator in separators:
         pieces = [
@@ -133,13 +131,11 @@ def _split(cell: str, separators: list[str], known: frozenset[str] | None) -> li
             for piece in pieces
             for part in ([piece] if known and key(piece) in known else split(piece, [separator]))
         ]
-    return [_bare(piece) for piece in pieces]
+    return [(piece if known is None else _unquoted(piece)).removeprefix(FASTTEXT_PREFIX) for piece in pieces]
 
 
-def _bare(name: str) -> str:
-    if len(name) > 2 and name[0] == name[-1] == '"' and name.count('"') == 2:
-        return name[1:-1]
-    return name.removeprefix(FASTTEXT_PREFIX)
+def _unquoted(name: str) -> str:
+    return name[1:-1] if name[0] == name[-1] == '"' and name.count('"') == 2 else name
 
 
 def _check_sizes(column: Column, sets: list[list[str]], limit: int) -> None:
@@ -151,6 +147,13 @@ def _check_sizes(column: Column, sets: list[list[str]], limit: int) -> None:
             )
 
 
+def _are_ids_as_floats(cells: list[str], known: Sequence[str]) -> bool:
+    """A column of ids with one blank cell comes out of pandas as 3.0, 17.0."""
+    if not any(cells) or not all(_WHOLE_FLOAT.fullmatch(cell) for cell in cells if cell):
+        return False
+    return set(known).isdisjoint(cells) if known else "" in cells
+
+
 def _is_multi_hot(column: Column, sets: list[list[str]]) -> bool:
     """A list of ids has no reason to repeat one, and a list of marks soon does."""
     spellings = {name for names in sets for name in names}
@@ -160,7 +163,9 @@ def _is_multi_hot(column: Column, sets: list[list[str]]) -> bool:
     ):
         return False
     lengths = Counter(len(names) for names in sets if names)
-    if not any(len(set(names)) < len(names) for names in sets) and set(lengths) != {2}:
+    if not any(len(set(names)) < len(names) for names in sets) and (
+        set(lengths) != {2} or sum(lengths.values()) < 2
+    ):
         return False
     usual = lengths.most_common(1)[0][0]
     for at, names in enumerate(sets):

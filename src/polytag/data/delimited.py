@@ -9,7 +9,7 @@ from itertools import islice
 
 from polytag.data.header import SAMPLE_ROWS, Row, Start, find_start
 from polytag.data.table import Origin
-from polytag.data.vocabulary import HEADER_NAMES, name_key
+from polytag.data.vocabulary import CORRECTED, HEADER_NAMES, PREDICTED, name_key
 from polytag.errors import DataError
 
 MAX_CELL = 2**26
@@ -88,6 +88,8 @@ def split_rows(
     again: deque[str] = deque()
     taken: list[str] = []  # the lines of the row being read
     number = 1
+    is_our_output = start is not None and not {PREDICTED, CORRECTED}.isdisjoint(start.header or ())
+    may_lack_quoting = separator == "\t" and not is_our_output
 
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(lines, ""):
@@ -97,7 +99,7 @@ def split_rows(
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
-                if len(taken) > 1 and separator == "\t" and _each_a_row(taken, len(cells)):
+                if len(taken) > 1 and may_lack_quoting and _each_a_row(taken, len(cells)):
                     break
                 yield number, cells
                 number += len(taken)
@@ -112,7 +114,7 @@ def split_rows(
                 ) from error
             if start is None and "end of data" in str(error) and not _each_a_row(taken, 0):
                 return  # the sample stops inside a cell
-        cells = _loose_cells(taken[0], separator, start.width + 1 if start else 200)
+        cells = _loose_cells(taken[0], separator, spaced, start.width + 1 if start else 200)
         if start and number > start.number and len(cells) != start.width:
             raise DataError(
                 f"{origin.place(number)} has a double quote that is not closed where its cell ends. "
@@ -130,12 +132,14 @@ def _each_a_row(lines: list[str], width: int) -> bool:
     return len(tabs) == 1 and max(tabs) >= max(1, width - 1)
 
 
-def _loose_cells(line: str, separator: str, limit: int) -> list[str]:
+def _loose_cells(line: str, separator: str, spaced: bool, limit: int) -> list[str]:
     line = line.rstrip("\r\n")
     if separator == "\t":
         return line.split("\t")
     mark = re.escape(separator)
-    cell = re.compile(rf' *"(.*?)" *(?={mark}|$)|([^{mark}]*)')
+    # In `"She said "no", twice"` the space shows that the sentence goes on.
+    end = mark if spaced else f'{mark}(?! [^"])'
+    cell = re.compile(rf' *"(.*?)" *(?={end}|$)|([^{mark}]*)')
     cells: list[str] = []
     at = 0
     while at <= len(line) and len(cells) < limit and (found := cell.match(line, at)):

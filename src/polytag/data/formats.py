@@ -16,7 +16,7 @@ from polytag.data.grid import grid_tables, without_blank_end
 from polytag.data.records import is_comment, json_tables
 from polytag.data.sources import opened, seekable, text_lines
 from polytag.data.table import BATCH_CHARACTERS, BATCH_ROWS, Origin, Table, batched, stacked
-from polytag.data.vocabulary import name_key
+from polytag.data.vocabulary import NUMBERED_COLUMN, name_key
 from polytag.errors import DataError
 
 FASTTEXT_PREFIX = "__label__"
@@ -133,6 +133,8 @@ def _is_plain_lines(dialect: Dialect, suffix: str, expected: Expected) -> bool:
     if expected.content == "texts and labels" or numbered:
         return False
     regular = dialect.fit >= 0.9 and bool(start.body)
+    if regular and start.header is None and any(map(NUMBERED_COLUMN.fullmatch, expected.columns)):
+        return dialect.spaced  # training had no header either
     if start.wanted:
         return not (regular or start.number == 1 or start.familiar > 1)
     if dialect.separator == "\t" and expected.content == "texts":

@@ -9,7 +9,7 @@ from polytag.data.arrays import strings
 from polytag.data.formulas import restored
 from polytag.data.header import Row, Start
 from polytag.data.table import Origin, Table, batched
-from polytag.data.vocabulary import NUMBER
+from polytag.data.vocabulary import NUMBER, is_sentence
 from polytag.errors import DataError
 
 ColumnMaker = Callable[[str, Sequence[str]], tuple[pa.Field, pa.Array]]
@@ -17,7 +17,7 @@ ColumnMaker = Callable[[str, Sequence[str]], tuple[pa.Field, pa.Array]]
 _TOTAL = re.compile(
     r"(grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|总计|合計", re.IGNORECASE
 )
-_UNIT = re.compile(r"\([^()]{1,15}\)|\[[^\[\]]{1,15}\]|0/1|1/0|y/n|yes/no", re.IGNORECASE)
+_UNIT = re.compile(r"\([^()]{1,15}\)|\[[^\[\]]{1,15}\]|0/1|1/0|y/n|yes/no|-+", re.IGNORECASE)
 
 
 def text_column(name: str, cells: Sequence[str]) -> tuple[pa.Field, pa.Array]:
@@ -96,14 +96,16 @@ def _data_rows(rows: Iterable[Row], start: Start, origin: Origin) -> Iterator[Ro
 
 
 def _has_units_row(start: Start) -> bool:
-    """Whether the first row has only units, such as (0/1), over columns of numbers."""
+    """Whether the first row has no text, and only units such as (0/1) or dashes over columns of numbers."""
     if start.header is None or len(start.body) < 2:
         return False
-    pairs = [
-        (unit.strip(), cell.strip()) for unit, cell in zip(*start.body[:2], strict=False) if unit.strip()
-    ]
-    over_numbers = [unit for unit, cell in pairs if NUMBER.fullmatch(cell) and not NUMBER.fullmatch(unit)]
-    return bool(over_numbers) and all(_UNIT.fullmatch(unit) for unit, _ in pairs)
+    pairs = [(unit.strip(), cell.strip()) for unit, cell in zip(*start.body[:2], strict=False)]
+    units = [(unit, cell) for unit, cell in pairs if unit]
+    over_numbers = [unit for unit, cell in units if NUMBER.fullmatch(cell) and not NUMBER.fullmatch(unit)]
+    lacks_text = any(is_sentence(cell) and not unit for unit, cell in pairs if cell)
+    return bool(over_numbers) and all(
+        _UNIT.fullmatch(unit) or (lacks_text and unit in over_numbers) for unit, _ in units
+    )
 
 
 class _Fitter:

@@ -54,7 +54,7 @@ def _as_given(columns: Sequence[Column]) -> LabelColumns:
 
 def _as_trained(free: Sequence[Column], trained: Trained) -> LabelColumns | None:
     labels = set(map(key, trained.label_names))
-    used = [name for name in trained.label_columns if not re.fullmatch(r"column_\d+", name)]
+    used = [name for name in trained.label_columns if not words.NUMBERED_COLUMN.fullmatch(name)]
     by_key: dict[str, list[Column]] = {}
     for column in free:
         by_key.setdefault(words.name_key(column.name), []).append(column)
@@ -88,6 +88,9 @@ def _detected(free: Sequence[Column], columns: Sequence[Column]) -> LabelColumns
         if len(marks) > 1 and not lists_tags and not all(map(_is_flag, marks)):
             raise _undecided(columns, [listed(group), f"the marks in {listed(marks)}"])
         return LabelColumns(names=group)
+    ticked_by_name = [column for column in free if set(map(key, column.sample)) == {key(column.name)}]
+    if len(ticked_by_name) > 1:
+        return LabelColumns(names=ticked_by_name)
     others = [column for column in free if _could_name_labels(column)]
     several = [column for column in others if _holds_several(column)]
     if len(marks) > 1:
@@ -183,12 +186,17 @@ def _could_name_labels(column: Column) -> bool:
         return False
     tokens = [token for cell in column.sample for token in cell.split()]
     spaced = column.share(words.is_sentence) < 0.5 and len(set(tokens)) < 0.5 * len(tokens)
-    return column.variety <= 0.75 or spaced
+    return spaced or column.variety < (0.75 if len(column.sample) >= 10 else 1)
 
 
 def _is_flag(column: Column) -> bool:
-    parts = words.name_words(column.own_name)
-    return bool(words.FLAG_WORDS.intersection(parts)) or (len(parts) > 1 and parts[0] in ("is", "has", "was"))
+    return _is_workflow_flag(column) or words.name_words(column.own_name)[:1] in (["is"], ["has"], ["was"])
+
+
+def _is_workflow_flag(column: Column) -> bool:
+    """True for "reviewed" and "is_public", but not for "public health"."""
+    parts = [part for part in words.name_words(column.own_name) if part not in ("is", "has", "was", "flag")]
+    return len(parts) == 1 and parts[0] in words.FLAG_WORDS
 
 
 def _mark_columns(free: Sequence[Column]) -> list[Column]:
@@ -201,7 +209,7 @@ def _mark_columns(free: Sequence[Column]) -> list[Column]:
     marked = [column for column in marked if not words.is_record_name(column.name) or mark_share(column) == 1]
     plain = [column for column in marked if not _is_flag(column)]
     if len(plain) < 2:
-        plain = [c for c in marked if not words.FLAG_WORDS.intersection(words.name_words(c.name))]
+        plain = [column for column in marked if not _is_workflow_flag(column)]
     if not plain:
         return []
     style = Counter(map(mark_style, plain)).most_common(1)[0][0]
@@ -212,12 +220,16 @@ def _mark_columns(free: Sequence[Column]) -> list[Column]:
         for column in free
         if column.position in inside
         and not column.is_nested
+        and not _is_workflow_flag(column)
         and (column in marked or (mark_share(column) > 0 and not words.is_record_name(column.name)))
     ]
 
 
 def _is_bookkeeping(column: Column) -> bool:
-    parts = words.name_words(column.name)
-    counts = parts[-1:] in (["count"], ["status"], ["priority"], ["fold"], ["split"], ["total"])
-    is_id = parts[-1:] in (["id"], ["index"]) or parts[:1] == ["unnamed"]
-    return counts or is_id or parts[:1] in (["score"], ["predicted"], ["num"])
+    """True for "status" and "label count", but "order status" may well be a label."""
+    parts = words.name_words(column.name) or [""]
+    return (
+        column.key in ("status", "priority", "fold", "split")
+        or parts[-1] in ("id", "index", "count", "total")
+        or parts[0] in ("unnamed", "score", "predicted", "num")
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -30,7 +31,7 @@ def long_groups(texts: pa.Array, targets: LabelMatrix, others: Sequence[Column])
     """(lines,) the row that each line belongs to, numbered by first appearance. None if each is its own."""
     if targets.sizes().max() > 1:
         return None
-    values, by_text = distinct(texts)
+    values, by_text = distinct(pc.replace_substring(texts, "\xa0", " "))
     if len(values) == len(texts):
         return None
     ids = [column for column in others if _names_a_text(column) and len(column.filled) == len(texts)]

@@ -73,6 +73,8 @@ def mark_style(column: Column) -> str:
     cells = [cell.casefold() for cell in column.sample if mark_of(cell) in (Mark.YES, Mark.NO)]
     if 2 * sum(cell in ("true", "false") for cell in cells) > len(cells):
         return "boolean"
+    if 2 * sum(cell.endswith("checked") for cell in cells) > len(cells):
+        return "boxes"
     return "words" if 2 * sum(cell.isalpha() for cell in cells) > len(cells) else "digits"
 
 

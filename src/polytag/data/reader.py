@@ -90,6 +90,8 @@ def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
         raise DataError(
             f"Column {both[0]} of {path} cannot be both text and labels. Check --text and --labels."
         )
+    if not any(len(column.filled) for column in text):
+        raise DataError(f"Column {text[0]} of {path} is empty in every row. Choose the text with --text.")
     if options.labels_file:
         labelling = labels_from(options.labels_file, columns, text, options, trained)
     else:

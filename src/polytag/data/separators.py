@@ -11,6 +11,7 @@ PUNCTUATION = ("|", "\n", "\t", ";", "；", "、", "，", "،", ",")
 _ALSO_IN_NAMES = ("/", "+", "&")
 _WIDE_COMMAS = "、，"
 _LINKING_WORD = re.compile(r"(?<!\S)(and|or|of|for|to|the|in|on|not|with|by|&|-|>|/|und|et|de|y)(?!\S)|:\s")
+_PHRASE = re.compile(r" (&|and|or) |^[A-Z][a-z][^,]*, [a-z]")
 _TAG_SHAPED = re.compile(r"\w[-_.:]\w|^#\w|^\d+$")
 
 
@@ -105,9 +106,12 @@ def _recurring(separator: str, holding: list[str], pieces: Iterable[str]) -> flo
 
 def _are_names_with_commas(holding: list[str], pieces: Mapping[str, int]) -> bool:
     """As in "Home, Garden & DIY", whose parts never occur apart."""
-    phrases = sum(bool(re.search(r", [^,]*(&|\band|\bor) ", piece)) for piece in holding)
+    phrases = sum(", " in piece and bool(_PHRASE.search(piece)) for piece in holding)
     repeated = sum(pieces[piece] for piece in holding) > len(holding)
-    return repeated and 2 * phrases >= len(holding) and _recurring(",", holding, pieces) < 0.25
+    exceptional = 4 * len(holding) <= len(pieces)
+    return (
+        (repeated or exceptional) and 2 * phrases >= len(holding) and _recurring(",", holding, pieces) < 0.25
+    )
 
 
 def _spaces_separate(holding: list[str], pieces: Mapping[str, int], sure: bool) -> bool:
@@ -130,17 +134,18 @@ def _spaces_separate(holding: list[str], pieces: Mapping[str, int], sure: bool) 
     if tag_share >= 0.7:
         return True
     # A few names fill many rows, whereas combinations of tags are mostly new.
-    if sum(pieces[piece] for piece in holding) >= 3 * len(holding):
+    rows_each = sum(pieces[piece] for piece in holding) / len(holding)
+    if rows_each >= 3:
         return False
-    if tag_share <= 0.5 and not _look_like_rare_tags(holding, phrases):
+    fresh = rows_each < 1.4 and all(piece == piece.lower() for piece in holding)
+    shaped = sum(map(_is_tag_shaped, holding)) / len(holding)
+    if fresh and len(holding) >= 8 and (tag_share > 0.5 or (shaped >= 0.3 and tag_share > 0.3)):
+        return True
+    varied = 4 * sum(len(phrase) > 2 for phrase in phrases) >= len(holding) >= (2 if rows_each == 1 else 5)
+    if tag_share <= 0.5 and not (fresh and (varied or not alone.isdisjoint(words))):
         return False
     raise UnclearSpacesError(max(holding, key=lambda piece: pieces[piece]))
 
 
 def _is_tag_shaped(word: str) -> bool:
     return bool(_TAG_SHAPED.search(word))
-
-
-def _look_like_rare_tags(holding: list[str], phrases: list[list[str]]) -> bool:
-    long = sum(len(phrase) > 2 for phrase in phrases)
-    return len(holding) >= 5 and 4 * long >= len(holding) and all(piece == piece.lower() for piece in holding)

@@ -15,7 +15,6 @@ from polytag.errors import DataError
 
 _CODE = re.compile(r"[A-Za-z_#:./-]*\d[A-Za-z\d_#:./-]*")
 _STRUCTURE = re.compile(r"""[\[({]\s*["'{\])}]|\[[\d\s,.]+\]$|<[^<>]+><""")
-_NUMBERED = re.compile(r"column_\d+")
 _LABEL_NAMES = words.TAG_NAMES | words.CLASS_NAMES
 
 
@@ -44,20 +43,20 @@ def _as_trained(columns: Sequence[Column], trained: Trained) -> list[Column]:
     found = {name: named(columns, name) for name in trained.text_columns}
     present = [column for matches in found.values() for column in matches]
     missing = [name for name, matches in found.items() if not matches]
-    if any(map(_NUMBERED.fullmatch, found)):
+    if any(map(words.NUMBERED_COLUMN.fullmatch, found)):
         # A position means less than a name: this file's columns may be arranged differently.
         best = max(map(_weight, columns), default=0)
         return [] if missing or 2 * max(map(_weight, present)) < best else present
     if present and missing:
         raise DataError(
-            f"The model was trained on the columns {listed(found)}, but {present[0].table.origin.name} lacks "
+            f"Training uses the columns {listed(found)}, but {present[0].table.origin.name} lacks "
             f"{listed(missing)}. Add it, or choose the text with --text (such as --text {str(present[0])!r})."
         )
     return present
 
 
 def _detected(free: Sequence[Column], columns: Sequence[Column]) -> list[Column]:
-    if len(columns) == 1:
+    if len(columns) == 1 and columns[0].key not in _LABEL_NAMES:
         return list(columns)
     weights = {column: weight for column in free if (weight := _weight(column))}
     titles = [column for column in weights if column.key in words.TITLE_NAMES]

@@ -49,8 +49,8 @@ RECORD_WORDS = ID_WORDS | _keys(
     """status state priority severity satisfaction rating stars score scores confidence probability count
     total length date time timestamp created updated year month day requester assignee reporter author user
     username owner agent annotator rater by name email mail url link source channel language lang locale
-    country region city split fold set version note notes reply response answer resolution hash row unnamed
-    statut estado priorität priorité prioridad datum fecha 状态 日期"""
+    country region city split fold set version note notes remark remarks reply response answer
+    resolution hash row unnamed statut estado priorität priorité prioridad datum fecha 状态 日期"""
 )
 # Yes/no columns that describe the handling of a row, not its text.
 FLAG_WORDS = _keys(
@@ -66,6 +66,7 @@ HEADER_NAMES = (
 
 NUMBER = re.compile(r"[-+−(]?\d[\d.,]{0,30}(?:[eE][-+]?\d+)?[-)%]?")
 DATE = re.compile(r"\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}(?:[T ,]+\d{1,2}:[\d:.+\- APMZUTC]*)?")
+NUMBERED_COLUMN = re.compile(r"column_\d+")  # the names given where a table has no header
 ADDRESS = re.compile(r"(?:https?://|www\.)\S+|[^@\s]{1,64}@[^@\s.]+\.\S+")
 
 

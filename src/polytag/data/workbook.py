@@ -7,7 +7,7 @@ from itertools import chain
 from typing import BinaryIO
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported
 from python_calamine import SheetTypeEnum as Kind
 from python_calamine import SheetVisibleEnum as Visibility
 
@@ -65,7 +65,7 @@ def _sheets(file: BinaryIO, wanted: frozenset[str], origin: Origin) -> list[_She
     try:
         book = CalamineWorkbook.from_filelike(file)
         grids = {
-            about.name: _rows(book.get_sheet_by_name(about.name, load_merged_cells=True))
+            about.name: _rows(book, about.name)
             for about in book.sheets_metadata
             if about.typ == Kind.WorkSheet and about.visible == Visibility.Visible
         }
@@ -79,7 +79,12 @@ def _sheets(file: BinaryIO, wanted: frozenset[str], origin: Origin) -> list[_She
     ]
 
 
-def _rows(sheet: CalamineSheet) -> list[Row]:
+def _rows(book: CalamineWorkbook, name: str) -> list[Row]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges or []
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     if sheet.start is None:
         return []
     top, left = sheet.start
@@ -88,7 +93,7 @@ def _rows(sheet: CalamineSheet) -> list[Row]:
         for row in sheet.to_python(preserve_errors=True)
     ]
     # A cell merged downwards belongs to every row that it spans, but is stored only in the first.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged:
         if first >= top and 0 <= column - left < len(grid[0]):
             for row in grid[first - top + 1 : last - top + 1]:
                 if any(row):
