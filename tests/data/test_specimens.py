@@ -11,9 +11,7 @@ from polytag.data.stream import stream_texts
 from polytag.errors import DataError
 
 SPECIMENS = Path(__file__).parents[1] / "specimens"
-CASES = {
-    path.parent.name: json.loads(path.read_bytes()) for path in sorted(SPECIMENS.glob("*/expected.json"))
-}
+CASES = {path.parent.name: json.loads(path.read_bytes()) for path in sorted(SPECIMENS.glob("*/expected.json"))}
 READABLE = [name for name, case in CASES.items() if "rows" in case]
 
 # Specimens share their texts. A word from each text, with the labels that the row must have.

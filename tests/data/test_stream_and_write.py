@@ -188,18 +188,14 @@ print(*{"pandas", "scipy", "sklearn", "xlsxwriter", "python_calamine"} & set(sys
     assert subprocess.check_output([sys.executable, "-c", script, *files], text=True).strip() == ""
 
 
-AWKWARD = st.text(st.sampled_from("ab1 ,;|\t\n\r\"'=+-@[]{}\\é中😀"), min_size=1, max_size=12).filter(
-    str.strip
-)
+AWKWARD = st.text(st.sampled_from("ab1 ,;|\t\n\r\"'=+-@[]{}\\é中😀"), min_size=1, max_size=12).filter(str.strip)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(
     texts=st.lists(AWKWARD, min_size=1, max_size=6),
-    names=st.lists(
-        AWKWARD.map(clean).filter(lambda name: name != "1"), min_size=1, max_size=4, unique_by=key
-    ),
+    names=st.lists(AWKWARD.map(clean).filter(lambda name: name != "1"), min_size=1, max_size=4, unique_by=key),
     choices=st.randoms(use_true_random=False),
 )
 def test_output_reads_back(tmp_path_factory, kind, texts, names, choices):

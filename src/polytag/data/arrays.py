@@ -59,9 +59,13 @@ def integers(array: pa.Array) -> NDArray[np.int64]:
     return np.frombuffer(array.buffers()[1], np.int64, len(array), array.offset * 8)
 
 
+def numbers(values: NDArray[Any]) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
 def take(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
-    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+    return array.take(numbers(np.asarray(rows, np.int64)))
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -41,11 +41,7 @@ def read_cells(
     counts = np.bincount(codes, minlength=len(cells)).tolist()
     if label_sep is None and column.name == PREDICTED:
         label_sep = "|"
-    elif (
-        label_sep is None
-        and one_of_several
-        and not any(each in cell for cell in cells for each in PUNCTUATION)
-    ):
+    elif label_sep is None and one_of_several and not any(each in cell for cell in cells for each in PUNCTUATION):
         label_sep = ""  # among several columns of labels, a space is part of a name
     sets, layout = _parsed(column, cells, counts, label_sep, frozenset(map(key, known)))
     _check_sizes(column, sets, MAX_LABEL)
@@ -57,9 +53,7 @@ def read_cells(
         sets = [[cell.removesuffix(".0")] if cell else [] for cell in cells]
     if column.key == "annotations" and any('"result"' in cell for cell in cells):
         # Label Studio exports the tasks that nobody has opened yet, too.
-        sets = [
-            PartialLabels() if cell in ("", "[]") else names for cell, names in zip(cells, sets, strict=True)
-        ]
+        sets = [PartialLabels() if cell in ("", "[]") else names for cell, names in zip(cells, sets, strict=True)]
     return _by_row(sets, counts, declared).take(codes).tidied(), layout
 
 
@@ -104,9 +98,7 @@ def _parsed(
     return sets, layout or (f"separated by {between}" if separators else "one label a cell")
 
 
-def _separators(
-    column: Column, cells: Counter[str], label_sep: str | None, known: frozenset[str]
-) -> list[str]:
+def _separators(column: Column, cells: Counter[str], label_sep: str | None, known: frozenset[str]) -> list[str]:
     if label_sep is not None:
         return [_SPELT_SEPARATORS.get(label_sep, label_sep)] if label_sep else []
     if cells and all(cell.startswith(FASTTEXT_PREFIX) for cell in cells):
@@ -158,14 +150,11 @@ def _is_multi_hot(column: Column, sets: list[list[str]]) -> bool:
     """A list of ids has no reason to repeat one, and a list of marks soon does."""
     spellings = {name for names in sets for name in names}
     if not all(
-        mark_of(name) != Mark.OTHER and (name[-1:] in "01." or name.lower() in ("true", "false"))
-        for name in spellings
+        mark_of(name) != Mark.OTHER and (name[-1:] in "01." or name.lower() in ("true", "false")) for name in spellings
     ):
         return False
     lengths = Counter(len(names) for names in sets if names)
-    if not any(len(set(names)) < len(names) for names in sets) and (
-        set(lengths) != {2} or sum(lengths.values()) < 2
-    ):
+    if not any(len(set(names)) < len(names) for names in sets) and (set(lengths) != {2} or sum(lengths.values()) < 2):
         return False
     usual = lengths.most_common(1)[0][0]
     for at, names in enumerate(sets):

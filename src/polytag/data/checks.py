@@ -62,9 +62,7 @@ def _plain(value: Any) -> Any:
 
 def check(dataset: Dataset) -> Report:
     targets = dataset.targets
-    counts = dict(
-        sorted(zip(targets.names, targets.counts().tolist(), strict=True), key=lambda pair: -pair[1])
-    )
+    counts = dict(sorted(zip(targets.names, targets.counts().tolist(), strict=True), key=lambda pair: -pair[1]))
     sizes = targets.sizes()[~targets.unlabelled]
     first = targets.take(np.arange(min(PREVIEW_ROWS, len(dataset)))).to_rows()
     problems = [
@@ -82,9 +80,7 @@ def check(dataset: Dataset) -> Report:
         labels=counts,
         labels_per_text={size: rows for size, rows in enumerate(np.bincount(sizes).tolist()) if rows},
         mean_labels_per_text=float(sizes.mean()) if len(sizes) else 0.0,
-        preview=[
-            {"text": dataset.text_array[at].as_py(), "labels": list(row)} for at, row in enumerate(first)
-        ],
+        preview=[{"text": dataset.text_array[at].as_py(), "labels": list(row)} for at, row in enumerate(first)],
         problems=[problem for problem in problems if problem],
         text_columns=dataset.text_columns,
         label_columns=dataset.label_columns,
@@ -114,9 +110,7 @@ def _about_labels(kind: str, message: str, names: list[str]) -> Problem | None:
 
 
 def _about_rows(kind: str, message: str, rows: NDArray[np.int64]) -> Problem | None:
-    return (
-        Problem(kind, message, len(rows), rows=tuple((rows[:_EXAMPLES] + 1).tolist())) if len(rows) else None
-    )
+    return Problem(kind, message, len(rows), rows=tuple((rows[:_EXAMPLES] + 1).tolist())) if len(rows) else None
 
 
 def _empty_texts(dataset: Dataset) -> Problem | None:
@@ -203,9 +197,7 @@ def _near_spellings(counts: dict[str, int]) -> Iterator[tuple[str, str]]:
         twin = by_stem.setdefault(bare.removesuffix("s") if len(bare) > 3 else bare, name)
         # Labels that differ in a digit, such as versions, are different on purpose.
         digits = tuple(re.findall(r"\d+", bare))
-        shorter = (
-            [bare[:at] + bare[at + 1 :] for at in range(len(bare))] if len(bare) in _TYPO_LENGTHS else []
-        )
+        shorter = [bare[:at] + bare[at + 1 :] for at in range(len(bare))] if len(bare) in _TYPO_LENGTHS else []
         near = [by_form.setdefault((form, digits), name) for form in (bare, *shorter)]
         commoner = [other for other in near if counts[other] >= 3 * count > 0 and _one_slip(bare, other)]
         if twin != name:

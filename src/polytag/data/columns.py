@@ -100,9 +100,7 @@ def _own_column(table: Table, at: int) -> Column:
 def _fields(parent: Column, depth: int) -> list[Column]:
     objects = [_object(cell) for cell in take(parent.cells, parent.filled[:50]).to_pylist()]
     # An object of numbers is a row's label marks, not a group of columns.
-    if depth > _DEEPEST_FIELD or not any(
-        isinstance(v, str | list | dict) for o in objects for v in o.values()
-    ):
+    if depth > _DEEPEST_FIELD or not any(isinstance(v, str | list | dict) for o in objects for v in o.values()):
         return []
     keys = list(dict.fromkeys(key for each in objects for key in each))[:_MOST_FIELDS]
     fields = [_field(parent, key) for key in keys]
@@ -139,9 +137,7 @@ def named(columns: Sequence[Column], name: str) -> list[Column]:
 
 def chosen(columns: Sequence[Column], choices: Iterable[str], option: str) -> list[Column]:
     """The columns that an option gives: names, 1-based numbers, `a,b,c` or `3-8`."""
-    return list(
-        dict.fromkeys(column for choice in choices for column in _one_choice(columns, choice, option))
-    )
+    return list(dict.fromkeys(column for choice in choices for column in _one_choice(columns, choice, option)))
 
 
 def _one_choice(columns: Sequence[Column], choice: str, option: str) -> list[Column]:

@@ -67,7 +67,5 @@ class Dataset:
         if unlabelled := int(self.targets.unlabelled.sum()):
             lines.append(f"Not labelled yet: {counted(unlabelled, 'row')}, neither learnt from nor scored.")
         if self.targets.unknown.nnz:
-            lines.append(
-                f"Unknown: {counted(self.targets.unknown.nnz, 'mark')}, counted as neither yes nor no."
-            )
+            lines.append(f"Unknown: {counted(self.targets.unknown.nnz, 'mark')}, counted as neither yes nor no.")
         return lines

@@ -27,9 +27,7 @@ def read_dates(column: Column) -> NDArray[np.float64]:
     values, codes = column.distinct
     cells = [value.strip() for value in values]
     if not any(cells):
-        raise DataError(
-            f"Column {column} of {column.table.origin.name} is empty. Give --date another column."
-        )
+        raise DataError(f"Column {column} of {column.table.origin.name} is empty. Give --date another column.")
     day_first = _is_day_first(column, cells)
     seconds = np.full(len(cells), np.nan)
     for code, cell in enumerate(cells):

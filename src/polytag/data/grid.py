@@ -14,9 +14,7 @@ from polytag.errors import DataError
 
 ColumnMaker = Callable[[str, Sequence[str]], tuple[pa.Field, pa.Array]]
 
-_TOTAL = re.compile(
-    r"(grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|总计|合計", re.IGNORECASE
-)
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|总计|合計", re.IGNORECASE)
 _UNIT = re.compile(r"\([^()]{1,15}\)|\[[^\[\]]{1,15}\]|0/1|1/0|y/n|yes/no|-+", re.IGNORECASE)
 
 
@@ -74,9 +72,7 @@ def _below(rows: Iterable[Row], start: Start, origin: Origin) -> Iterator[Row]:
 def _data_rows(rows: Iterable[Row], start: Start, origin: Origin) -> Iterator[Row]:
     width = start.width
     header = [name.strip().casefold() for name in start.header or ()]
-    last_names = (
-        {start.header[-1], header[-1], header[-1].upper(), header[-1].title()} if start.header else ()
-    )
+    last_names = {start.header[-1], header[-1], header[-1].upper(), header[-1].title()} if start.header else ()
     fitter = _Fitter(start, origin)
     maybe_units = _has_units_row(start)
     for number, cells in rows:

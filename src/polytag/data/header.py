@@ -49,9 +49,7 @@ def find_start(sample: Sequence[Row], wanted: frozenset[str]) -> Start:
     if later:
         width = min(width, sorted(map(len, later))[len(later) // 2])
     profile = _Profile(grid, later, width, wanted)
-    candidates = [
-        at for at, row in enumerate(rows[:_DEEPEST_HEADER]) if _may_head(at, row[0] in after_gap, profile)
-    ]
+    candidates = [at for at, row in enumerate(rows[:_DEEPEST_HEADER]) if _may_head(at, row[0] in after_gap, profile)]
     best = max(candidates, key=profile.score)
     if profile.score(best) >= 0:
         header = rows[best][1]
@@ -75,9 +73,7 @@ def _may_head(at: int, set_apart: bool, profile: "_Profile") -> bool:
     above = [len({cell for cell in cells if cell}) for cells in profile.grid[:at]]
     if profile.width == 1:
         return set_apart and profile.familiar(at) > 0
-    if not profile.familiar(at) and (
-        profile.score(at) < 1 or (not set_apart and profile.is_bare_text(at - 1))
-    ):
+    if not profile.familiar(at) and (profile.score(at) < 1 or (not set_apart and profile.is_bare_text(at - 1))):
         return False
     narrower = max(above) < len({cell for cell in profile.grid[at] if cell})
     return narrower or (set_apart and max(above) <= 2 and profile.familiar(0) < 2)
@@ -98,9 +94,7 @@ def _first_data_row(rows: list[Row], after_gap: set[int], width: int) -> int:
 class _Profile:
     """What each column holds, against which a would-be header stands out or does not."""
 
-    def __init__(
-        self, grid: list[list[str]], later: list[list[str]], width: int, wanted: frozenset[str]
-    ) -> None:
+    def __init__(self, grid: list[list[str]], later: list[list[str]], width: int, wanted: frozenset[str]) -> None:
         self.grid, self.width, self.wanted = grid, width, wanted
         self.figures: set[int] = set()
         self.prose: set[int] = set()
@@ -112,10 +106,7 @@ class _Profile:
                 self.prose.add(at)
         # A header that comes again, where files were joined, is not a value that recurs.
         self.pieces = Counter(
-            (at, piece)
-            for row in set(map(tuple, grid))
-            for at, cell in enumerate(row)
-            for piece in _pieces(cell)
+            (at, piece) for row in set(map(tuple, grid)) for at, cell in enumerate(row) for piece in _pieces(cell)
         )
 
     def familiar(self, row: int) -> int:

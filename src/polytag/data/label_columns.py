@@ -136,9 +136,7 @@ def _name_rank(column: Column) -> int:
     bare = "".join(part for part in parts if part not in _ORDINALS)
     if bare in words.TAG_NAMES:
         return 3
-    if parts[-1] in words.TAG_NAMES or (
-        parts[0] in words.TAG_NAMES and parts[-1] in ("names", "name", "list")
-    ):
+    if parts[-1] in words.TAG_NAMES or (parts[0] in words.TAG_NAMES and parts[-1] in ("names", "name", "list")):
         return 2 if bare in words.CLASS_NAMES else 1
     return 2 if bare in words.CLASS_NAMES else int(parts[-1] in words.CLASS_NAMES or bare == "labelids")
 

@@ -34,9 +34,7 @@ class Labelling:
     notes: list[str] = field(default_factory=list)
 
 
-def labels_in(
-    columns: Sequence[Column], taken: Sequence[Column], options: ReadOptions, trained: Trained
-) -> Labelling:
+def labels_in(columns: Sequence[Column], taken: Sequence[Column], options: ReadOptions, trained: Trained) -> Labelling:
     found = label_columns(columns, taken, options, trained)
     parts = [read_cells(c, options.label_sep, trained.label_names, len(found.names) > 1) for c in found.names]
     if found.marks:

@@ -28,8 +28,7 @@ class Mark(IntEnum):
 _SPELLINGS = {
     Mark.YES: "x × ✓ ✔ ☑ ✅ √ ○ ● + y yes t true p pos positive checked ja j oui si sí sim wahr vrai "
     "verdadero да 是 はい",
-    Mark.NO: "- – — ✗ ✘ ☐ ❌ n no f false neg negative unchecked nein nee non não falsch faux falso "
-    "нет 否 いいえ",
+    Mark.NO: "- – — ✗ ✘ ☐ ❌ n no f false neg negative unchecked nein nee non não falsch faux falso нет 否 いいえ",
     Mark.UNKNOWN: "? ?? na n/a #n/a <na> nan null none unknown unsure",
     Mark.MINUS_ONE: "(1) 1- −1 –1",
 }

@@ -79,17 +79,13 @@ def read_dataset(paths: Sequence[Path], options: ReadOptions, trained: Trained =
 
 def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
     wanted = (options.text or trained.text_columns) + (() if options.labels_file else options.labels)
-    table = read_table(
-        path, Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding)
-    )
+    table = read_table(path, Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding))
     columns = columns_of(table)
     dated = chosen(columns, [options.date], "--date")[:1] if options.date else []
     given = [] if options.labels_file else chosen(columns, options.labels, "--labels")
     text = text_columns(columns, options, trained, dated + given)
     if both := [column for column in text if column in given]:
-        raise DataError(
-            f"Column {both[0]} of {path} cannot be both text and labels. Check --text and --labels."
-        )
+        raise DataError(f"Column {both[0]} of {path} cannot be both text and labels. Check --text and --labels.")
     if not any(len(column.filled) for column in text):
         raise DataError(f"Column {text[0]} of {path} is empty in every row. Choose the text with --text.")
     if options.labels_file:
@@ -132,9 +128,7 @@ def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
 
 def _combined(parts: list[Dataset]) -> Dataset:
     targets = LabelMatrix.stack([part.targets for part in parts])
-    unknown = targets.unknown + vstack(
-        [_missing_columns(part, targets.names) for part in parts], format="csr"
-    )
+    unknown = targets.unknown + vstack([_missing_columns(part, targets.names) for part in parts], format="csr")
     dates = [part.dates for part in parts if part.dates is not None]
     return Dataset(
         pa.concat_arrays([part.text_array for part in parts]),

@@ -134,8 +134,7 @@ def _record(value: Any, origin: Origin, number: int, maybe_deep: bool) -> dict[s
         return {"text": value}
     if not isinstance(value, dict):
         raise DataError(
-            f"{origin.place(number)} is not a JSON object. "
-            'Write each row like {"text": "...", "labels": ["a", "b"]}.'
+            f'{origin.place(number)} is not a JSON object. Write each row like {{"text": "...", "labels": ["a", "b"]}}.'
         )
     if maybe_deep and _is_too_deep(value):
         raise _too_deep(origin, number)
@@ -145,9 +144,7 @@ def _record(value: Any, origin: Origin, number: int, maybe_deep: bool) -> dict[s
 def _is_too_deep(record: dict[str, Any]) -> bool:
     level: Iterable[Any] = record.values()
     for _ in range(MAX_DEPTH):
-        nested = [
-            item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)
-        ]
+        nested = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
         if not nested:
             return False
         level = chain.from_iterable(nested)

@@ -66,9 +66,7 @@ def known_separators(cells: Mapping[str, int], known: frozenset[str]) -> list[st
             separates = 2 * hits >= len(parts) + in_names
         if separates:
             found.append(separator)
-            strange = [
-                part for piece in strange for part in split(piece, [separator]) if key(part) not in known
-            ]
+            strange = [part for piece in strange for part in split(piece, [separator]) if key(part) not in known]
     settled = found or len(strange) < len(cells) or any(" " in name for name in known)
     return found if settled else None
 
@@ -109,9 +107,7 @@ def _are_names_with_commas(holding: list[str], pieces: Mapping[str, int]) -> boo
     phrases = sum(", " in piece and bool(_PHRASE.search(piece)) for piece in holding)
     repeated = sum(pieces[piece] for piece in holding) > len(holding)
     exceptional = 4 * len(holding) <= len(pieces)
-    return (
-        (repeated or exceptional) and 2 * phrases >= len(holding) and _recurring(",", holding, pieces) < 0.25
-    )
+    return (repeated or exceptional) and 2 * phrases >= len(holding) and _recurring(",", holding, pieces) < 0.25
 
 
 def _spaces_separate(holding: list[str], pieces: Mapping[str, int], sure: bool) -> bool:

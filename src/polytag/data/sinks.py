@@ -96,9 +96,7 @@ class JsonLinesSink:
 
     def write(self, table: pa.Table) -> None:
         parts: list[pa.Array | str] = []
-        for name, field, column in zip(
-            unique_names(table.column_names), table.schema, table.columns, strict=True
-        ):
+        for name, field, column in zip(unique_names(table.column_names), table.schema, table.columns, strict=True):
             values = pc.coalesce(as_json(column, field), literal("null"))
             parts += [f"{', ' if parts else '{'}{to_json(name)}: ", values]
         _write_lines(self._file, concatenated(*parts, "}\n"))
@@ -120,9 +118,7 @@ class ParquetSink:
         table = table.rename_columns(unique_names(table.column_names))
         if self._writer is None:
             self._writer = pq.ParquetWriter(self._file, table.schema)
-        self._writer.write_table(
-            table if table.schema == self._writer.schema else table.cast(self._writer.schema)
-        )
+        self._writer.write_table(table if table.schema == self._writer.schema else table.cast(self._writer.schema))
 
     def close(self) -> None:
         if self._writer is None:
@@ -138,9 +134,7 @@ class WorkbookSink:
 
         self._path = path
         self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self._book = Workbook(
-            file, {"constant_memory": True, "tmpdir": self._scratch.name, "use_zip64": True}
-        )
+        self._book = Workbook(file, {"constant_memory": True, "tmpdir": self._scratch.name, "use_zip64": True})
         self._sheet = self._book.add_worksheet()
         self._rows = 0
 

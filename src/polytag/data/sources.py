@@ -48,9 +48,7 @@ def opened(source: Path | BinaryIO, origin: Origin) -> Iterator[tuple[bytes, Bin
     except FileNotFoundError as error:
         raise DataError(f"{origin.name} does not exist. Check the name and the folder.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DataError(
-            f"{origin.name} is damaged or cut short ({error}). Copy or export it again."
-        ) from error
+        raise DataError(f"{origin.name} is damaged or cut short ({error}). Copy or export it again.") from error
     except OSError as error:
         raise DataError(
             f"Cannot read {origin.name}: {error.strerror or error}. Check that it is whole and yours to read."

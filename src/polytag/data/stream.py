@@ -1,7 +1,7 @@
 """Texts to predict, a batch at a time, each with the row that it came from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,10 +31,13 @@ class TextBatch:
     def __len__(self) -> int:
         return len(self.texts)
 
+    def cut(self, rows: int) -> Iterator["TextBatch"]:
+        """In parts of at most `rows`; an empty batch is one part."""
+        for first in range(0, max(1, len(self)), rows):
+            yield replace(self, table=self.table.slice(first, rows), texts=self.texts.slice(first, rows))
 
-def stream_texts(
-    source: Path | BinaryIO, options: ReadOptions, trained: Trained = NO_HINT
-) -> Iterator[TextBatch]:
+
+def stream_texts(source: Path | BinaryIO, options: ReadOptions, trained: Trained = NO_HINT) -> Iterator[TextBatch]:
     """At least one batch, which is empty if the input has no rows."""
     expected = Expected("texts", options.text or trained.text_columns, options.encoding)
     first: list[Column] = []

@@ -94,8 +94,6 @@ def stacked(batches: Sequence[Table]) -> Table:
 
 
 def _all_json(part: pa.Table, names: list[str]) -> pa.Table:
-    own = {
-        field.name: as_json(column, field) for field, column in zip(part.schema, part.columns, strict=True)
-    }
+    own = {field.name: as_json(column, field) for field, column in zip(part.schema, part.columns, strict=True)}
     columns = [own.get(name, pa.nulls(len(part), TEXT)) for name in names]
     return pa.Table.from_arrays(columns, schema=pa.schema(map(json_field, names)))

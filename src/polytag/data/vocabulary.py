@@ -60,9 +60,7 @@ FLAG_WORDS = _keys(
 )
 PREDICTED = "predicted_labels"
 CORRECTED = "corrected_labels"
-HEADER_NAMES = (
-    TEXT_NAMES | BODY_NAMES | PROSE_NAMES | TITLE_NAMES | TAG_NAMES | CLASS_NAMES | _keys(f"id {PREDICTED}")
-)
+HEADER_NAMES = TEXT_NAMES | BODY_NAMES | PROSE_NAMES | TITLE_NAMES | TAG_NAMES | CLASS_NAMES | _keys(f"id {PREDICTED}")
 
 NUMBER = re.compile(r"[-+−(]?\d[\d.,]{0,30}(?:[eE][-+]?\d+)?[-)%]?")
 DATE = re.compile(r"\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}(?:[T ,]+\d{1,2}:[\d:.+\- APMZUTC]*)?")
@@ -88,6 +86,4 @@ def is_id_name(name: str) -> bool:
 
 def is_record_name(name: str) -> bool:
     words = name_words(name)
-    return (
-        not words or words[-1] in RECORD_WORDS or words[0] in {"id", "created", "updated", "unnamed", "num"}
-    )
+    return not words or words[-1] in RECORD_WORDS or words[0] in {"id", "created", "updated", "unnamed", "num"}

@@ -55,9 +55,7 @@ def workbook_tables(file: BinaryIO, wanted: frozenset[str], origin: Origin) -> I
     names = None
     for table in chain.from_iterable(parts):
         names = names or table.data.column_names
-        schema = pa.schema(
-            field.with_name(name) for field, name in zip(table.data.schema, names, strict=True)
-        )
+        schema = pa.schema(field.with_name(name) for field, name in zip(table.data.schema, names, strict=True))
         yield Table(pa.Table.from_arrays(table.data.columns, schema=schema), table.numbers, origin)
 
 
@@ -74,9 +72,7 @@ def _sheets(file: BinaryIO, wanted: frozenset[str], origin: Origin) -> list[_She
             f"{origin.name} cannot be read as a workbook ({error}). If it is an archive, unpack it. "
             "Otherwise save it again as .xlsx or CSV, without a password."
         ) from error
-    return [
-        _Sheet(name, rows, find_start(rows[:SAMPLE_ROWS], wanted)) for name, rows in grids.items() if rows
-    ]
+    return [_Sheet(name, rows, find_start(rows[:SAMPLE_ROWS], wanted)) for name, rows in grids.items() if rows]
 
 
 def _rows(book: CalamineWorkbook, name: str) -> list[Row]:
@@ -89,8 +85,7 @@ def _rows(book: CalamineWorkbook, name: str) -> list[Row]:
         return []
     top, left = sheet.start
     grid = [
-        [cell if type(cell) is str else _text(cell) for cell in row]
-        for row in sheet.to_python(preserve_errors=True)
+        [cell if type(cell) is str else _text(cell) for cell in row] for row in sheet.to_python(preserve_errors=True)
     ]
     # A cell merged downwards belongs to every row that it spans, but is stored only in the first.
     for (first, column), (last, _) in merged:

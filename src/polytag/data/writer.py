@@ -23,8 +23,7 @@ _SUFFIXES = (*_SEPARATORS, *_JSON_LINES, ".parquet", ".xlsx")
 def check_format(path: Path | None) -> None:
     if path is not None and path.suffix.lower() not in _SUFFIXES:
         raise OutputError(
-            f"Cannot tell which format to write {path} in. End its name with .csv, .tsv, .jsonl, .parquet "
-            "or .xlsx."
+            f"Cannot tell which format to write {path} in. End its name with .csv, .tsv, .jsonl, .parquet or .xlsx."
         )
 
 

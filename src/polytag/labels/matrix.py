@@ -7,9 +7,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, hstack, vstack
 
 from polytag.labels.names import commonest_spellings, key
+from polytag.labels.sets import LabelSets
+from polytag.labels.truth import Truth
 
 
 class PartialLabels(list[str]):
@@ -42,12 +44,15 @@ class LabelMatrix:
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
-        """The parts' rows, one after another, over all their labels."""
+        """The parts' rows, one after another, over all their labels: sorted, unless the first has them all."""
         counts: dict[str, int] = {}
         for part in parts:
             for name, count in zip(part.names, part.counts().tolist(), strict=True):
                 counts[name] = counts.get(name, 0) + count
-        names = tuple(sorted(commonest_spellings(counts).values()))
+        spellings = commonest_spellings(counts)
+        names = tuple(sorted(spellings.values()))
+        if len(names) == len(parts[0].names):
+            names = tuple(spellings[key(name)] for name in parts[0].names)
         aligned = [part.aligned(names) for part in parts]
         return cls(
             names,
@@ -86,6 +91,31 @@ class LabelMatrix:
         present.sort_indices()
         unknown.sort_indices()
         return replace(self, names=tuple(names), present=present, unknown=unknown)
+
+    def unknown_beyond(self, names: Sequence[str]) -> Self:
+        """With those of `names` that it lacks added, as unknown in every labelled row."""
+        own = set(map(key, self.names))
+        added = [name for name in names if key(name) not in own]
+        if not added:
+            return self
+        marks = csr_array(np.repeat(~self.unlabelled[:, None], len(added), axis=1))
+        return replace(self.aligned([*self.names, *added]), unknown=hstack([self.unknown, marks], format="csr"))
+
+    def truth(self, names: Sequence[str]) -> tuple[Truth, tuple[str, ...]]:
+        """Numbered by `names`, a model's labels, and then by the labels beyond those, which are returned too."""
+        known = set(map(key, names))
+        counts = zip(self.names, self.counts().tolist(), strict=True)
+        beyond = tuple(name for name, count in counts if count and key(name) not in known)
+        aligned = self.aligned([*names, *beyond])
+        present, unknown = (
+            LabelSets(
+                np.repeat(np.arange(len(self)), np.diff(cells.indptr)),
+                cells.indices.astype(np.int64),
+                len(self),
+            )
+            for cells in (aligned.present, aligned.unknown)
+        )
+        return Truth(present, unknown, len(aligned.names)), beyond
 
     def to_rows(self) -> list[list[str]]:
         """A list of names a row. Rows with unknown marks are `PartialLabels`, so the marks survive."""
