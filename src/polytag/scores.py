@@ -1,0 +1,87 @@
+"""What a model says about a batch of texts. Models give scores; they never decide."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from polytag.arrays import Array, Floats, Ints, expect
+
+# With more labels than this, tuning looks only at each row's best candidates.
+SHORTLIST = 64
+# The logit of a label that is not among a row's candidates.
+ABSENT = -40.0
+
+
+class Role(IntEnum):
+    """What a held-out row's scores are for."""
+
+    TUNE = 0
+    SPARE = 1  # tunes, unless a guarantee needs more rows to be checked on
+    CHECK = 2  # chooses nothing, so that the estimate of quality is honest
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Per-label logits, above zero for the labels of the model's own, uncalibrated decoding."""
+
+    logits: Floats  # (rows, candidates) float32
+    labels: Ints  # (rows, candidates) int32, ascending; or (1, candidates) when all rows share them
+    width: int  # how many labels there are
+
+    @classmethod
+    def dense(cls, logits: Floats) -> Self:
+        width = logits.shape[1]
+        return cls(np.ascontiguousarray(logits, np.float32), np.arange(width, dtype=np.int32)[None], width)
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        first = parts[0]
+        labels = first.labels if first.is_dense else np.concatenate([part.labels for part in parts])
+        return cls(np.concatenate([part.logits for part in parts]), labels, first.width)
+
+    def __len__(self) -> int:
+        return len(self.logits)
+
+    @property
+    def is_dense(self) -> bool:
+        return bool(self.logits.shape[1] == self.width)
+
+    def check(self) -> None:
+        expect(self.logits, np.float32, None, None)
+        rows = 1 if self.is_dense else len(self)
+        expect(self.labels, np.int32, rows, self.logits.shape[1], below=self.width)
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(self, logits=self.logits[rows], labels=self.labels if self.is_dense else self.labels[rows])
+
+    def cell_labels(self) -> Ints:
+        """(rows, candidates) the label of every cell."""
+        return np.broadcast_to(self.labels, self.logits.shape)
+
+    def at(self, rows: Ints, labels: Ints, absent: float = ABSENT) -> Floats:
+        """The value of each of `labels` in its row. The two arrays broadcast."""
+        if self.is_dense:
+            return self.logits[rows, labels]
+        cells = (np.arange(len(self))[:, None] * self.width + self.labels).ravel()
+        asked = rows * self.width + labels
+        found = np.minimum(cells.searchsorted(asked), len(cells) - 1)
+        return np.where(cells[found] == asked, self.logits.ravel()[found], np.float32(absent))
+
+    def shortlisted(self, size: int = SHORTLIST) -> Self:
+        """Only each row's `size` best candidates."""
+        if self.logits.shape[1] <= size:
+            return self
+        best = np.sort(np.argpartition(self.logits, -size, axis=1)[:, -size:], axis=1)
+        labels = np.take_along_axis(self.cell_labels(), best, axis=1)
+        return replace(self, logits=np.take_along_axis(self.logits, best, axis=1), labels=labels)
+
+    def to_dense(self) -> Floats:
+        """(rows, labels) logits."""
+        if self.is_dense:
+            return self.logits
+        logits = np.full((len(self), self.width), ABSENT, np.float32)
+        np.put_along_axis(logits, self.labels, self.logits, axis=1)
+        return logits
