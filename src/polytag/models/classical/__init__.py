@@ -1,0 +1,1 @@
+"""The classical baselines, on scikit-learn: `br`, `cc`, `lp` and `nb`."""

@@ -1,0 +1,98 @@
+"""Training the classical baselines on unigram TF-IDF."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array, hstack, vstack
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
+
+from polytag.arrays import Floats, Ints, Mask
+from polytag.errors import DataError
+from polytag.labels.matrix import LabelMatrix
+from polytag.models.classical.model import Model, weighted, words
+from polytag.models.job import Job, Trained
+from polytag.scores import Scores
+from polytag.settings import between
+from polytag.texts import batches
+
+_CONSTANT_MARGIN = 5.0  # of a classifier that saw one class only
+_ONE_ROUND_ROWS = 5000  # from this size, cross-fitting costs more than its extra rows are worth
+_HELD_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: Literal["br", "cc", "lp", "nb"] = "br"
+    c: float = between(1e-4, 1e4, 1.0)
+    refit: bool = True
+
+
+def train(job: Job) -> Trained:
+    rounds, parts = job.rounds(_ONE_ROUND_ROWS, round(len(job.texts) * _HELD_SHARE)), []
+    for done, (learn, held) in enumerate(rounds):
+        model = _fit(job, learn, f"Scoring held-out rows, round {done + 1} of {len(rounds)}")
+        texts = [job.texts[row] for row in held]
+        parts += [model.score(texts[part]).shortlisted() for part in batches(texts, 1024, 1 << 20)]
+    rows, held = job.final_rows(job.settings.refit), np.concatenate([held for _, held in rounds])
+    skipped = len(rows) - len(_usable(job, rows))
+    notes = (f"lp cannot mask unknown labels, so it skipped the {skipped:,} rows that have any.",) if skipped else ()
+    return Trained(
+        _fit(job, rows, "Training on all rows"), held, Scores.stack(parts), job.roles()[held], rows, {}, notes
+    )
+
+
+def _usable(job: Job, rows: Ints) -> Ints:
+    return rows[np.diff(job.targets.unknown.indptr)[rows] == 0] if job.settings.method == "lp" else rows
+
+
+def _fit(job: Job, rows: Ints, stage: str) -> Model:
+    method, width, rows = job.settings.method, len(job.targets.names), _usable(job, rows)
+    texts, targets = [job.texts[row] for row in rows], job.targets.take(rows)
+    if not any(map(words, texts)):
+        raise DataError(f"Too few rows have words{' and no unknown labels' * (method == 'lp')} for {method}. Use fast.")
+    counter = CountVectorizer(analyzer=words)
+    counts = counter.fit_transform(texts)
+    idf = TfidfTransformer().fit(counts).idf_
+    features, vocabulary = weighted(counts, idf), tuple(counter.get_feature_names_out().tolist())
+
+    label_sets = None
+    if method == "lp":
+        named = [repr(labels) for labels in targets.to_rows()]
+        firsts = np.unique(named, return_index=True, return_inverse=True)
+        label_sets = targets.take(firsts[1]).truth(targets.names)[0].present
+        targets = LabelMatrix.from_rows([[f"{number:09}"] for number in firsts[2]])
+    present, unknown = targets.present.tocsc(), targets.unknown.tocsc()
+    order = np.argsort(-targets.counts(), kind="stable")
+    chain = np.zeros((width, width), np.float32) if method == "cc" else None
+    weights, bias = [None] * len(order), np.empty(len(order), np.float32)
+    # In turn: liblinear shuffles with one generator for the whole process, so threads would disturb it.
+    for done, column in enumerate(order):
+        job.progress(stage, done, len(order))
+        inputs = features if chain is None else hstack([features, present[:, order[:done]]], format="csr")
+        known = ~unknown[:, [column]].toarray()[:, 0]
+        marks = present[:, [column]].toarray()[known, 0]
+        found, bias[column] = _classifier(inputs if known.all() else inputs[known], marks, job)
+        weights[column] = csr_array(found[None, : len(vocabulary)].astype(np.float32))
+        if chain is not None:
+            chain[order[:done], column] = found[len(vocabulary) :]
+    cells = vstack(weights).T.tocsr()
+    chain_order = None if chain is None else order
+    return Model(width, vocabulary, idf, cells.indptr, cells.indices, cells.data, bias, chain_order, chain, label_sets)
+
+
+def _classifier(features: csr_array, marks: Mask, job: Job) -> tuple[Floats, float]:
+    """Weights and a bias whose margin is above zero for present."""
+    if marks.all() or not marks.any():
+        return np.zeros(features.shape[1]), _CONSTANT_MARGIN if marks.any() else -_CONSTANT_MARGIN
+    if job.settings.method == "nb":
+        bayes = MultinomialNB().fit(features, marks)
+        return np.diff(bayes.feature_log_prob_, axis=0)[0], float(np.diff(bayes.class_log_prior_)[0])
+    features.indices, features.indptr = features.indices.astype(np.int32), features.indptr.astype(np.int32)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        machine = LinearSVC(C=job.settings.c, dual=True, random_state=job.seed % 2**32).fit(features, marks)
+    return machine.coef_[0], float(machine.intercept_[0])

@@ -1,0 +1,1 @@
+"""The `fast` model: n-gram features and a linear solver, in Numba."""

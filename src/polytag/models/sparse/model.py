@@ -1,0 +1,91 @@
+"""A trained `fast` model: from texts to scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from polytag.arrays import Array, Floats, Ints, expect
+from polytag.kernels import kernel
+from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
+from polytag.models.sparse.terms import MOST_GRAMS, find_terms, spell, term_weight, text_scale
+from polytag.models.sparse.vocabulary import find, home, table_of
+from polytag.scores import Scores
+from polytag.texts import Texts
+
+
+def padded(labels: int) -> int:
+    return labels + -labels % LANES
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Labels lie in columns by frequency, so that rare ones share blocks, which then train quickly."""
+
+    keys: Array  # (features,) uint64
+    weights: Array  # (features, padded labels) bfloat16 in uint16; a word's row includes its n-grams'
+    bias: Floats  # (padded labels,)
+    columns: Ints  # (labels,) the column of each label
+
+    def check(self) -> None:
+        expect(self.columns, np.int32, None, below=len(self.columns))
+        expect(self.keys, np.uint64, None)
+        expect(self.weights, np.uint16, len(self.keys), padded(len(self.columns)))
+        expect(self.bias, np.float32, padded(len(self.columns)))
+
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def _table(self) -> Array:
+        return table_of(self.keys)
+
+    def score(self, texts: Texts) -> Scores:
+        logits = np.empty((len(texts), len(self.columns)), np.float32)
+        _score_texts(
+            *find_terms(texts), self._table, self.weights, self.bias, self.columns, logits,
+            np.empty_like(self.bias), np.empty(_WAITING, np.int64), np.empty(_WAITING, np.float32),
+            np.empty(MOST_GRAMS, np.uint64),
+        )  # fmt: skip
+        return Scores.dense(logits)
+
+
+_WAITING = 256  # rows of weights that are fetched together, then summed
+_LOOKAHEAD = 16
+
+
+@kernel
+def _score_texts(
+    data: Array, starts: Ints, keys: Array, counts: Floats, places: Ints,
+    table: Array, weights: Array, bias: Floats, columns: Ints, logits: Floats,
+    sums: Floats, rows: Ints, factors: Floats, spelling: Array,
+) -> None:  # fmt: skip
+    width = len(bias)
+    last = starts[len(logits)] - 1
+    for text in range(len(logits)):
+        term, stop = starts[text], starts[text + 1]
+        scale = text_scale(counts, term, stop)
+        for block in range(0, width, LANES):
+            store(sums, block, load(bias, block))
+        while term < stop:
+            waiting = 0
+            while term < stop and waiting <= len(rows) - MOST_GRAMS:
+                prefetch(table, home(table, keys[min(term + _LOOKAHEAD, last)]))
+                spelling[0] = keys[term]
+                unknown_word = places[term] >= 0 and find(table, keys[term]) < 0
+                for part in range(spell(data, np.int64(places[term]), spelling) if unknown_word else 1):
+                    feature = find(table, spelling[part])
+                    if feature >= 0:
+                        rows[waiting], factors[waiting] = feature * width, scale * term_weight(counts[term])
+                        prefetch(weights, feature * width)
+                        prefetch(weights, feature * width + min(2 * LANES, width - 1))
+                        waiting += 1
+                term += 1
+            for block in range(0, width, LANES):
+                total = load(sums, block)
+                for at in range(waiting):
+                    total = total + splat(factors[at]) * load(weights, rows[at] + block)
+                store(sums, block, total)
+        for label in range(len(columns)):
+            logits[text, label] = sums[columns[label]]
