@@ -1,0 +1,1 @@
+"""Calibration, goals and rules: scores in, label sets out. Written once, for every model."""
