@@ -1,0 +1,114 @@
+"""A predictor's results on labelled rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from polytag.data.splits import fingerprints
+from polytag.errors import DataError
+from polytag.evaluate import ranking
+from polytag.evaluate.intervals import intervals, paired
+from polytag.evaluate.metrics import GOAL_METRICS, Tally
+from polytag.labels.matrix import LabelMatrix
+from polytag.labels.names import key
+from polytag.labels.sets import LabelSets
+from polytag.labels.truth import Truth
+from polytag.predictor import Prediction, Predictor
+from polytag.texts import Texts
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    predictor: Predictor
+    texts: Texts
+    truth: Truth
+    names: tuple[str, ...]  # the model's labels, then the true ones that it has never seen
+    prediction: Prediction
+
+    @classmethod
+    def of(
+        cls,
+        predictor: Predictor,
+        texts: Texts,
+        targets: LabelMatrix,
+        closed: bool,
+        full: bool,
+        jobs: int | None,
+    ) -> Self:
+        """`closed` says that a label which `targets` does not name is unknown, as with one column a label.
+        `full` asks for probabilities and confidence too."""
+        rows = np.flatnonzero(~targets.unlabelled)
+        if not len(rows):
+            raise DataError("No row has known labels, so there is nothing to evaluate. Give labelled rows.")
+        targets = predictor.record.rules.cleaned(targets.take(rows))
+        if targets.present.nnz and not set(map(key, targets.names)) & set(map(key, predictor.labels)):
+            raise DataError(
+                f"None of these labels ({', '.join(targets.names[:5])}) is one of the model's "
+                f"({', '.join(predictor.labels[:5])}). Check the model, --labels and --label-sep."
+            )
+        truth, unseen = (targets.unknown_beyond(predictor.labels) if closed else targets).truth(predictor.labels)
+        texts = [texts[row] for row in rows.tolist()]
+        prediction = predictor.run(texts, probabilities=full, confidence=full, jobs=jobs)
+        return cls(predictor, texts, truth, predictor.labels + unseen, prediction)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.truth, self.prediction.sets)
+
+    def merit(self) -> float:
+        """The goal's own metric, turned so that higher is better."""
+        metric = GOAL_METRICS.get(self.predictor.decisions.goal.name, "micro_f1")
+        value = self.tally.metrics()[metric]
+        return 1 - value if metric == "hamming_loss" else value
+
+    def seen_in_training(self, predictor: Predictor) -> int:
+        return int(np.isin(self._prints, predictor.record.fingerprints).sum())
+
+    @cached_property
+    def _prints(self) -> Any:
+        return fingerprints(self.texts)
+
+    def to_json(self) -> dict[str, Any]:
+        sets, probabilities, confidence = self.prediction
+        assert probabilities is not None and confidence is not None
+        width, own = self.truth.width, len(self.predictor.labels)
+        probabilities = np.pad(probabilities, ((0, 0), (0, width - own)))
+        present, known = self.truth.present.to_mask(width), ~self.truth.unknown.to_mask(width)
+        ranked, areas = ranking.ranking(probabilities, present, known)
+        right, counts = self.truth.agreement(sets).exact(), self.tally.per_label()
+        per_label = {
+            name: {measure: float(counts[measure][at]) for measure in ("precision", "recall", "f1")}
+            | {count: int(counts[count][at]) for count in ("support", "predicted")}
+            | areas[at]
+            for at, name in enumerate(self.names)
+        }
+        return {
+            "rows": len(self.truth),
+            **self.tally.metrics(),
+            **ranked,
+            "calibration_error": ranking.calibration_error(probabilities[known], present[known]),
+            "confidence_error": ranking.calibration_error(confidence, right, floor=-1),
+            "unattended": ranking.unattended(confidence, right),
+            "intervals": intervals(self.tally),
+            "seen_in_training": self.seen_in_training(self.predictor),
+            "unseen_labels": {name: per_label[name]["support"] for name in self.names[own:]},
+            "per_label": per_label,
+        }
+
+    def against(self, other: Predictor, jobs: int | None) -> dict[str, Any]:
+        """Another model on the same rows and the same truth. Its labels are cleaned by this one's rules."""
+        predicted = LabelMatrix.from_rows(other.predict(self.texts, jobs))
+        theirs, _ = self.predictor.record.rules.cleaned(predicted).truth(self.names)
+        truth = replace(self.truth, width=theirs.width)
+        new, old = Tally.of(truth, self.prediction.sets), Tally.of(truth, theirs.present)
+        baseline = old.metrics()
+        return {
+            "seen_in_training": self.seen_in_training(other),
+            "metrics": {name: {"other": baseline[name]} | test for name, test in paired(new, old).items()},
+        }
+
+    def floor(self) -> Tally:
+        """The results of predicting nothing."""
+        return Tally.of(self.truth, LabelSets.from_mask(np.zeros((len(self.truth), 0), bool)))

@@ -1,0 +1,99 @@
+"""Metrics of predicted sets. Each is a function of sums over rows, so resampling only reweights the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from polytag.arrays import Floats
+from polytag.labels.sets import LabelSets
+from polytag.labels.truth import Truth, ratio
+
+_ROW_MEANS = ("samples_precision", "samples_recall", "samples_f1", "exact_match", "jaccard")
+_PER_ROW = len(_ROW_MEANS) + 2
+GOAL_METRICS = {
+    "macro-f1": "macro_f1",
+    "samples-f1": "samples_f1",
+    "exact-match": "exact_match",
+    "hamming": "hamming_loss",
+}
+METRICS = (
+    *(f"{average}_{measure}" for average in ("micro", "macro") for measure in ("f1", "precision", "recall")),
+    *_ROW_MEANS,
+    "hamming_loss",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """A row holds 1, its known cells and its per-text metrics; then hits, predictions and truths by label."""
+
+    cells: csr_array  # (rows, _PER_ROW + 3 x labels)
+
+    @classmethod
+    def of(cls, truth: Truth, predicted: LabelSets) -> Self:
+        found = truth.agreement(predicted)
+        hits, guesses, true = found.by_row()
+        rightly_empty = guesses + true == 0  # full marks: there was nothing to find
+        per_row = np.column_stack(
+            [
+                np.ones(len(truth)),
+                truth.width - truth.unknown.sizes(),
+                ratio(hits, guesses) + rightly_empty,
+                ratio(hits, true) + rightly_empty,
+                ratio(2 * hits, guesses + true) + rightly_empty,
+                found.exact(),
+                ratio(hits, guesses + true - hits) + rightly_empty,
+            ]
+        )
+        shape = len(truth), truth.width
+        per_label = (csr_array((np.ones(len(sets.rows)), (sets.rows, sets.labels)), shape) for sets in found)
+        return cls(hstack([csr_array(per_row), *per_label], format="csr"))
+
+    @classmethod
+    def mean(cls, tallies: Sequence[Self]) -> Self:
+        """Of several runs on the same rows."""
+        return cls(sum(tally.cells for tally in tallies) / len(tallies))
+
+    def __len__(self) -> int:
+        return int(self.cells.shape[0])
+
+    def metrics(self) -> dict[str, float]:
+        return {name: float(value[0]) for name, value in metrics_of(self.cells.sum(0)[None]).items()}
+
+    def per_label(self) -> dict[str, Floats]:
+        return {name: values[0] for name, values in _per_label(self.cells.sum(0)[None]).items()}
+
+
+def metrics_of(totals: Floats) -> dict[str, Floats]:
+    """Each metric, for each row of `totals`: sums over a tally's rows. 0 / 0 is 0."""
+    rows, known, *row_sums = totals[:, :_PER_ROW].T
+    labels = _per_label(totals)
+    hits, predicted, true = (labels[name].sum(1) for name in ("hits", "predicted", "support"))
+    micro = _measures(hits, predicted, true)
+    return {
+        **{f"micro_{name}": value for name, value in micro.items()},
+        **{f"macro_{name}": labels[name].mean(1) for name in micro},
+        **{name: ratio(total, rows) for name, total in zip(_ROW_MEANS, row_sums, strict=True)},
+        "hamming_loss": ratio(predicted + true - 2 * hits, known),
+    }
+
+
+def improvement(metric: str, new: float, old: float) -> float:
+    """Positive where `new` is the better."""
+    return old - new if metric == "hamming_loss" else new - old
+
+
+def _per_label(totals: Floats) -> dict[str, Floats]:
+    hits, predicted, true = np.split(totals[:, _PER_ROW:], 3, axis=1)
+    return _measures(hits, predicted, true) | {"support": true, "predicted": predicted, "hits": hits}
+
+
+def _measures(hits: Floats, predicted: Floats, true: Floats) -> dict[str, Floats]:
+    return {
+        "f1": ratio(2 * hits, predicted + true),
+        "precision": ratio(hits, predicted),
+        "recall": ratio(hits, true),
+    }
