@@ -1,0 +1,3 @@
+from polytag.cli import main
+
+main()

@@ -1,0 +1,138 @@
+"""The options that several commands share, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polytag.data.options import NO_HINT, ReadOptions, Trained
+from polytag.errors import SettingError
+
+if TYPE_CHECKING:
+    from polytag.data.dataset import Dataset
+    from polytag.predictor import Predictor
+    from polytag.training import Plan
+
+
+def _option(panel: str) -> Callable[..., Any]:
+    return functools.partial(typer.Option, rich_help_panel=panel, show_default=False)
+
+
+_reading, _training = _option("Reading the data (most files need none of these)"), _option("Training")
+GOALS = "micro-f1, macro-f1, samples-f1, exact-match, hamming, precision=0.9, recall=0.9 or native"
+_DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and their labels."
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `polytag train` wrote.")]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file of texts and their labels.")]
+DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help=_DATA)]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads. Default: one a core.", show_default=False)]
+RulesFile = Annotated[
+    Path | None, typer.Option("--rules", metavar="FILE", help="Rules that predictions obey, in TOML.")
+]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
+
+
+class Blank(StrEnum):
+    NONE = "none"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: Annotated[list[str] | None, _reading(metavar="COLUMN", help="The text, by name or number. Repeatable.")] = (
+        None
+    )
+    labels: Annotated[
+        list[str] | None, _reading(metavar="COLUMN", help="The labels, by name or number. Repeatable.")
+    ] = None
+    label_sep: Annotated[str | None, _reading(metavar="TEXT", help="What separates the labels in a cell.")] = None
+    labels_file: Annotated[Path | None, _reading(metavar="FILE", help="The labels, if they are in another file.")] = (
+        None
+    )
+    encoding: Annotated[str | None, _reading(metavar="NAME", help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
+    blank: Annotated[Blank, _reading(help="A row with no labels has none (the default), or is not labelled yet.")] = (
+        Blank.NONE
+    )
+
+    def options(self, date: str | None = None) -> ReadOptions:
+        return ReadOptions(
+            tuple(self.text or ()),
+            tuple(self.labels or ()),
+            self.label_sep,
+            self.labels_file,
+            self.encoding,
+            "unknown" if self.blank == Blank.UNKNOWN else "none",
+            date,
+        )
+
+    def read(self, paths: Sequence[Path], hint: Trained = NO_HINT, date: str | None = None) -> "Dataset":
+        from polytag.data.reader import read_dataset
+
+        return read_dataset(paths, self.options(date), hint)
+
+    def read_beside(self, path: Path, training: "Dataset") -> "Dataset":
+        """A dev or test file, read as the training data were. --labels-file belongs to those alone."""
+        return replace(self, labels_file=None).read([path], training.as_hint())
+
+
+@dataclass(frozen=True)
+class Training:
+    dev: Annotated[Path | None, _training(metavar="DATA", help="Rows to estimate quality on.")] = None
+    date: Annotated[str | None, _training(metavar="COLUMN", help="Estimate quality on the newest rows.")] = None
+    optimize: Annotated[str, _training(metavar="GOAL", help=f"{GOALS}. Default: micro-f1.")] = "micro-f1"
+    rules: RulesFile = None
+    min_count: Annotated[int, _training(metavar="N", min=1, help="Drop labels with fewer examples.")] = 1
+    seed: Annotated[int, _training(metavar="N", min=0, help="One seed gives one result. Default: 0.")] = 0
+    jobs: Jobs = None
+    changes: Changes = None
+
+    def plan(self, model: str, changes: Iterable[str] = ()) -> "Plan":
+        from polytag.decide.goals import Goal
+        from polytag.decide.rules import Rules
+        from polytag.training import Plan
+
+        if self.dev and self.date:
+            raise SettingError("--dev and --date each choose the held-out rows. Give one of them.")
+        settings = assignments([*(self.changes or ()), *changes])
+        goal, rules = Goal.parse(self.optimize), Rules.load(self.rules)
+        return Plan(model, goal, rules, settings, self.min_count, self.seed, self.jobs)
+
+
+def assignments(pairs: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise SettingError(f"Write {pair!r} as NAME=VALUE.")
+        found[name.strip().lower().replace("-", "_")] = value.strip()
+    return found
+
+
+def hint_of(predictor: "Predictor") -> Trained:
+    return Trained(predictor.record.text_columns, predictor.record.label_columns, predictor.labels)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees the fields of a command's dataclass parameters as options; the command gets the dataclasses."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: given.annotation for name, given in own.items() if is_dataclass(given.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [given for name, given in own.items() if name not in groups]
+    flat += [member for parameters in members.values() for member in parameters.values()]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        made = {
+            name: group(**{member: values.pop(member) for member in members[name]}) for name, group in groups.items()
+        }
+        command(**values, **made)
+
+    run.__signature__ = inspect.Signature([given.replace(kind=given.KEYWORD_ONLY) for given in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {given.name: given.annotation for given in flat}
+    return run

@@ -1,0 +1,82 @@
+"""`polytag train`"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polytag.cli.options import DataFiles, Reading, Training
+from polytag.cli.output import command_line, note, progress_bar, say
+from polytag.cli.wording import say_quality
+
+if TYPE_CHECKING:
+    from polytag.data.dataset import Dataset
+    from polytag.predictor import Predictor
+    from polytag.training import Examples, Plan
+
+ModelOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
+
+
+def train(
+    data: DataFiles,
+    training: Training,
+    reading: Reading,
+    output: ModelOutput = None,
+    model: Annotated[str, typer.Option(metavar="NAME", help="fast, or a baseline: br, cc, lp, nb.")] = "fast",
+) -> None:
+    """Train a tagger, and estimate how good it is.
+
+    Without -o, `tickets.csv` gives `tickets.polytag` in the current folder.
+    """
+    from polytag.data.checks import many_one_offs
+
+    plan = training.plan(model)
+    output = output or Path(f"{Path(data[0].name.removesuffix('.gz')).stem}.polytag")
+    check_model_output(output, [*data, training.dev, training.rules, reading.labels_file])
+    dataset = reading.read(data, date=training.date)
+    note(*dataset.summary())
+    if plan.min_count == 1 and (one_offs := many_one_offs(plan.rules.cleaned(dataset.targets))):
+        note(one_offs.message)
+    dev = reading.read_beside(training.dev, dataset) if training.dev else None
+    if dev is not None:
+        note(dev.summary()[0])
+    save_and_report(trained(dataset, plan, dev), output)
+
+
+def check_model_output(output: Path, inputs: list[Path | None]) -> None:
+    from polytag.files import check_output
+    from polytag.store import check_replaceable
+
+    check_output(output, inputs)
+    check_replaceable(output)
+
+
+def examples_of(dataset: "Dataset", labels: tuple[str, ...] = ()) -> "Examples":
+    """Where each label has its own column, any of `labels` that has none is unknown."""
+    from polytag.training import Examples
+
+    targets = dataset.targets.unknown_beyond(labels) if dataset.one_column_per_label else dataset.targets
+    return Examples(dataset.texts, targets, dataset.dates)
+
+
+def trained(dataset: "Dataset", plan: "Plan", dev: "Dataset | None" = None) -> "Predictor":
+    from polytag import training
+
+    examples = examples_of(dataset, dev.targets.names if dev else ())
+    with progress_bar() as progress:
+        predictor = training.train(examples, plan, examples_of(dev, dataset.targets.names) if dev else None, progress)
+    record = replace(predictor.record, text_columns=dataset.text_columns, label_columns=dataset.label_columns)
+    note(*record.notes)
+    return replace(predictor, record=record)
+
+
+def save_and_report(predictor: "Predictor", output: Path) -> None:
+    from polytag.describe import describe, warnings_of
+
+    predictor.save(output)
+    note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
+    say(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
+    say_quality(describe(predictor))
+    say("Next:", "  " + command_line("predict", output, "--input", "a new text"))
+    say("  " + command_line("predict", output, "NEW.csv", "-o", "tagged.csv"))

@@ -1,0 +1,53 @@
+"""Findings in plain words, for the commands that share them."""
+
+from typing import Any
+
+from polytag.cli.output import say, say_table
+
+NAMES = {
+    "micro_f1": "micro-F1",
+    "macro_f1": "macro-F1",
+    "micro_precision": "precision",
+    "micro_recall": "recall",
+    "samples_f1": "per-text F1",
+    "exact_match": "exact match",
+    "jaccard": "Jaccard",
+    "hamming_loss": "Hamming loss",
+}
+_SOURCES = {"held-out": "held-out rows", "dev": "dev rows", "newest": "newest rows"}
+_HEADLINE = ("micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match")
+_GOAL_ROWS = {"samples-f1": ("samples_f1",), "hamming": ("hamming_loss",)}
+
+
+def number(metric: str, value: float, sign: str = "") -> str:
+    return f"{value:{sign}.{4 if metric == 'hamming_loss' else 3}f}"
+
+
+def span(metric: str, interval: list[float], sign: str = "") -> str:
+    return " to ".join(number(metric, end, sign) for end in interval)
+
+
+def say_metrics(names: tuple[str, ...], metrics: dict[str, Any], intervals: dict[str, Any]) -> None:
+    rows = ([NAMES[name], number(name, metrics[name]), span(name, intervals[name])] for name in names)
+    say_table(["", "score", "95% interval"], rows)
+
+
+def say_quality(described: dict[str, Any]) -> None:
+    """The estimate and the guarantees, and a minimum number of labels that the user did not ask for."""
+    estimate = described["estimate"]
+    rows = f"{estimate['rows']:,} {_SOURCES[estimate['source']]}"
+    if "metrics" in estimate:
+        say(f"Expected quality, from {rows} that chose no setting:")
+        say_metrics(_HEADLINE + _GOAL_ROWS.get(described["optimize"], ()), estimate["metrics"], estimate["intervals"])
+    else:
+        say(
+            "Too few rows could be held out to estimate quality. Label at least 50 texts, and a few hundred if you can."
+        )
+    for guarantee in described["guarantees"]:
+        of = f" of {guarantee['label']}" if guarantee["label"] else ""
+        verdict = f"is at least {guarantee['asked']:g}"
+        if not guarantee["holds"]:
+            verdict = f"is only known to be at least {int(guarantee['supported'] * 1000) / 1000:g}, not {guarantee['asked']:g}"
+        say(f"With 95% confidence, {guarantee['measure']}{of} on new texts {verdict}.")
+    if described["min_labels"] and "min_labels" not in described["rules"]:
+        say("Every training row has a label, so every text gets at least one. The rule min_labels = 0 turns this off.")

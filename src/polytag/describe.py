@@ -1,0 +1,48 @@
+"""What there is to say about a trained tagger, as data: `polytag info` and `Tagger.info`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from polytag.predictor import Predictor
+from polytag.store import FORMAT_VERSION
+
+
+def describe(predictor: Predictor) -> dict[str, Any]:
+    record, decisions, labels = predictor.record, predictor.decisions, predictor.labels
+    calibration, crf = decisions.calibration, decisions.crf
+    in_use = decisions.own | decisions.goal.uses_thresholds
+    return {
+        "model": record.model,
+        "optimize": str(decisions.goal),
+        "settings": record.settings | record.chosen,
+        "seed": record.seed,
+        "rows": record.rows,
+        "text_columns": list(record.text_columns),
+        "label_columns": list(record.label_columns),
+        "labels": dict(zip(labels, record.label_counts, strict=True)),
+        "thresholds": {label: float(decisions.thresholds[at]) for at, label in enumerate(labels) if in_use[at]},
+        "min_labels": decisions.constraints.fewest,
+        "rules": record.rules.to_json(),
+        "stacking": bool(calibration.context.any() or calibration.influence.any()),
+        "tree_used": bool(crf.coupling.any()),
+        "tree": [
+            {"parent": labels[parent], "child": labels[child], "coupling": float(crf.coupling[child])}
+            for parent, child in crf.tree.edges()
+        ],
+        "guarantees": [asdict(guarantee) | {"holds": guarantee.holds} for guarantee in decisions.guarantees],
+        "estimate": record.estimate,
+        "notes": list(record.notes),
+        "polytag_version": record.version,
+        "format_version": FORMAT_VERSION,
+    }
+
+
+def warnings_of(predictor: Predictor) -> list[str]:
+    """One for each precision or recall that was asked for and that the data cannot support."""
+    return [
+        f"The data cannot support {unmet.measure} {unmet.asked:g}{f' for {unmet.label!r}' if unmet.label else ''} "
+        f"with 95% confidence. They support {int(unmet.supported * 1000) / 1000:g}, and the tagger is set for that. "
+        "Label more rows, or ask for less."
+        for unmet in predictor.decisions.guarantees
+        if not unmet.holds
+    ]

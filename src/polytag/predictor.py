@@ -1,0 +1,136 @@
+"""A model and its decisions: the one path by which anything is predicted. It imports no scikit-learn."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from polytag import store
+from polytag.arrays import Array, Floats, expect, sigmoid
+from polytag.decide.decisions import Decisions
+from polytag.decide.heldout import HeldOut
+from polytag.decide.rules import Rules
+from polytag.errors import ModelFileError
+from polytag.kernels import in_threads
+from polytag.labels.sets import LabelSets
+from polytag.models import Model, preset
+from polytag.scores import Scores
+from polytag.texts import Texts, as_texts, batches
+
+_BATCH_ROWS = 1024
+_BATCH_CELLS = 1 << 18
+_BATCH_CHARACTERS = 1 << 18
+
+LabelForm = Literal["names", "integers", "matrix"]
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """How a tagger was made, and how good it is expected to be."""
+
+    version: str  # of polytag
+    model: str
+    settings: dict[str, Any]  # as the user gave them
+    chosen: dict[str, Any]  # as training chose them
+    seed: int
+    min_count: int
+    rules: Rules
+    rows: int
+    label_counts: tuple[int, ...]
+    fingerprints: Array  # (distinct texts,) sorted hashes of the texts that it learnt from
+    text_columns: tuple[str, ...] = ()
+    label_columns: tuple[str, ...] = ()
+    label_form: LabelForm = "names"  # how `Tagger.fit` was given the labels, and so how it returns them
+    estimate: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        expect(self.fingerprints, np.uint64, None)
+
+
+class Prediction(NamedTuple):
+    sets: LabelSets
+    probabilities: Floats | None  # (texts, labels)
+    confidence: Floats | None  # (texts,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    labels: tuple[str, ...]
+    model: Model
+    decisions: Decisions
+    held_out: HeldOut
+    record: Record
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Predictor":
+        plain = store.read(Path(path))
+        with store.refusing_nonsense(Path(path)):
+            kind = preset(plain["record"]["model"]).model_class()
+            return store.restore(cls, plain | {"model": store.restore(kind, plain["model"])})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        store.write(Path(path), self)
+
+    def check(self) -> None:
+        widths = self.model.width, self.decisions.constraints.width, self.held_out.width
+        if not self.labels or {*widths, len(self.record.label_counts)} != {len(self.labels)}:
+            raise ModelFileError("its parts are for different labels")
+
+    @cached_property
+    def names(self) -> Array:
+        return np.array(self.labels, object)
+
+    def predict(self, texts: Any, jobs: int | None = None) -> list[list[str]]:
+        """A list of labels for each text."""
+        return [row for part in self.parts(as_texts(texts), jobs=jobs) for row in part.sets.named(self.names)]
+
+    def predict_proba(self, texts: Any, jobs: int | None = None) -> Floats:
+        """(texts, labels) calibrated probabilities, in the order of `labels`."""
+        texts = as_texts(texts)
+
+        def of_batch(batch: slice) -> Floats:
+            return _probabilities(self.decisions.calibration.apply(self.model.score(texts[batch])))
+
+        return np.concatenate(list(in_threads(of_batch, self._batches(texts), jobs)))
+
+    def run(self, texts: Texts, **options: Any) -> Prediction:
+        """The `parts` joined."""
+        sets, *others = zip(*self.parts(texts, **options), strict=True)
+        probabilities, confidence = (None if parts[0] is None else np.concatenate(parts) for parts in others)
+        return Prediction(LabelSets.stack(sets), probabilities, confidence)
+
+    def parts(
+        self,
+        texts: Texts,
+        probabilities: bool = False,
+        confidence: bool = False,
+        top: int | None = None,
+        jobs: int | None = None,
+    ) -> Iterator[Prediction]:
+        """Predictions for one batch after another. `top` asks for that many labels, whatever the goal."""
+        decisions = self.decisions
+
+        def of_batch(batch: slice) -> Prediction:
+            raw = self.model.score(texts[batch])
+            calibrated = decisions.calibration.apply(raw)
+            sets = decisions.choose(raw, calibrated) if top is None else decisions.top(calibrated, top)
+            return Prediction(
+                sets,
+                _probabilities(calibrated) if probabilities else None,
+                decisions.confidence(calibrated, sets) if confidence else None,
+            )
+
+        return in_threads(of_batch, self._batches(texts), jobs)
+
+    def _batches(self, texts: Texts) -> list[slice]:
+        rows = max(16, min(_BATCH_ROWS, _BATCH_CELLS // len(self.labels)))
+        return batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
+
+
+def _probabilities(calibrated: Scores) -> Floats:
+    return sigmoid(calibrated.to_dense())

@@ -1,0 +1,216 @@
+"""From labelled texts to a predictor: clean the tags, split, train a model, tune its decisions, estimate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytag import __version__, settings
+from polytag.arrays import Floats, Mask
+from polytag.data.splits import Split, fingerprints, newest
+from polytag.decide import tuning
+from polytag.decide.constraints import Constraints
+from polytag.decide.goals import Goal
+from polytag.decide.heldout import HeldOut
+from polytag.decide.rules import Rules
+from polytag.errors import DataError, SettingError
+from polytag.evaluate.intervals import estimate
+from polytag.evaluate.metrics import Tally
+from polytag.labels.matrix import LabelMatrix
+from polytag.labels.names import key
+from polytag.models import preset
+from polytag.models.job import Job, Progress
+from polytag.predictor import Predictor, Record
+from polytag.scores import Role, Scores
+from polytag.texts import Texts, batches
+
+_FEWEST_TUNING_ROWS = 20
+
+
+class Examples(NamedTuple):
+    texts: Texts
+    targets: LabelMatrix
+    dates: Floats | None = None
+
+    def take(self, kept: Mask) -> "Examples":
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        dates = None if self.dates is None else self.dates[rows]
+        return Examples([self.texts[row] for row in rows.tolist()], self.targets.take(rows), dates)
+
+    def cleaned(self, rules: Rules) -> "Examples":
+        """Tags renamed and ignored, and without the rows of which nothing is known."""
+        return self._replace(targets=rules.cleaned(self.targets)).take(~self.targets.unlabelled)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to train. Making one checks all that can be checked without the data."""
+
+    model: str = "fast"
+    goal: Goal = field(default_factory=Goal)
+    rules: Rules = field(default_factory=Rules)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    min_count: int = 1
+    seed: int = 0
+    jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        self.filled_settings()
+        for name, value, least in (("min_count", self.min_count, 1), ("seed", self.seed, 0)):
+            if not isinstance(value, int | np.integer) or value < least:
+                raise SettingError(f"The {name} must be a whole number, {least} or more, not {value!r}.")
+
+    def filled_settings(self) -> list[Any]:
+        """The model's settings, and the decisions'."""
+        row = preset(self.model)
+        return settings.fill({**row.settings, **self.settings}, row.trainer().Settings, tuning.Settings)
+
+
+def _silent(stage: str, done: int, total: int) -> None:
+    pass
+
+
+def train(examples: Examples, plan: Plan, dev: Examples | None = None, progress: Progress = _silent) -> Predictor:
+    model_settings, tuning_settings = plan.filled_settings()
+    plan.rules.check_cleaning([*examples.targets.names, *(dev.targets.names if dev else ())])
+    examples, set_aside = _joined(examples.cleaned(plan.rules), dev.cleaned(plan.rules) if dev else None)
+    texts, all_targets = examples.texts, examples.targets
+    targets, notes = _frequent(all_targets, plan.min_count)
+    Constraints.compile(plan.rules, targets.names)  # refuses bad rules before the long work
+    plan.rules.own_labels(targets.names)
+    batches(texts, 1, 1)  # likewise texts that are too long
+
+    prints = fingerprints(texts)
+    split = Split.make(prints, targets, plan.seed, set_aside)
+    if len(np.unique(prints[~split.dev])) < 2:
+        raise DataError("Training needs at least two different texts with known labels. Add more rows.")
+    if set_aside is not None and (repeats := int((set_aside & ~split.dev).sum())):
+        notes.append(f"{repeats:,} held-out rows repeat a training text, so they were used for training instead.")
+    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress)
+    trained = preset(plan.model).trainer().train(job)
+
+    progress("Tuning decisions", 0, 1)
+    truth, _ = all_targets.take(trained.held_rows).truth(targets.names)
+    held_out = HeldOut.of(trained.held_scores, truth, trained.held_roles, _always_labelled(targets))
+    tuned = tuning.tune(held_out, targets.names, plan.goal, plan.rules, tuning_settings)
+    source = "held-out" if not split.dev.any() else "dev" if dev else "newest"
+    if dev and split.dev[trained.learnt_rows].any():
+        notes.append("The saved model learnt from the dev rows too, so test it on others (--set refit=off stops this).")
+    record = Record(
+        version=__version__,
+        model=plan.model,
+        settings={name: _plain(value) for name, value in plan.settings.items()},
+        chosen=trained.chosen,
+        seed=int(plan.seed),
+        min_count=int(plan.min_count),
+        rules=plan.rules,
+        rows=len(trained.learnt_rows),
+        label_counts=tuple(targets.take(trained.learnt_rows).counts().tolist()),
+        fingerprints=np.unique(prints[trained.learnt_rows]),
+        estimate=_estimate(tuned, source),
+        notes=(*notes, *trained.notes),
+    )
+    return Predictor(targets.names, trained.model, tuned.decisions, held_out, record)
+
+
+def retune(
+    predictor: Predictor,
+    goal: Goal | None = None,
+    rules: Rules | None = None,
+    examples: Examples | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> Predictor:
+    """New decisions for the same model, from its own held-out scores or from `examples`. None keeps the old."""
+    record = predictor.record
+    rules = record.rules if rules is None else _with_old_cleaning(rules, predictor)
+    tunable = {setting.name for setting in fields(tuning.Settings)}
+    kept = {name: value for name, value in record.settings.items() if name in tunable}
+    (tuning_settings,) = settings.fill({**kept, **(changes or {})}, tuning.Settings)
+    Constraints.compile(rules, predictor.labels)
+    held_out, source = predictor.held_out, record.estimate["source"]
+    if examples is not None:
+        held_out, source = _scored(predictor, examples.cleaned(rules)), "held-out"
+    tuned = tuning.tune(held_out, predictor.labels, goal or predictor.decisions.goal, rules, tuning_settings)
+    given = record.settings | {name: _plain(value) for name, value in (changes or {}).items()}
+    record = replace(record, rules=rules, settings=given, estimate=_estimate(tuned, source))
+    return replace(predictor, decisions=tuned.decisions, held_out=held_out, record=record)
+
+
+def _joined(examples: Examples, dev: Examples | None) -> tuple[Examples, Mask | None]:
+    """All the rows, and which of them are set aside."""
+    if not len(examples.texts) or not examples.targets.present.nnz:
+        raise DataError("No row has a label, so there is nothing to learn. Check which column holds the labels.")
+    if dev is None:
+        if examples.dates is None:
+            return examples, None
+        set_aside = newest(examples.dates)
+        if not set_aside.any():
+            raise DataError("Every row has the same date, so none is newest. Choose another column for --date.")
+        return examples, set_aside
+    if examples.dates is not None:
+        raise SettingError("--dev and --date each choose the held-out rows. Give one of them.")
+    if not dev.targets.aligned(examples.targets.names).present.nnz:
+        raise DataError("No dev row has any of the training labels. Check that both name their labels alike.")
+    both = Examples(examples.texts + dev.texts, LabelMatrix.stack([examples.targets, dev.targets]))
+    return both, np.arange(len(both.texts)) >= len(examples.texts)
+
+
+def _frequent(targets: LabelMatrix, min_count: int) -> tuple[LabelMatrix, list[str]]:
+    """A label with no examples stays unless a minimum is asked for: an indicator matrix keeps its columns."""
+    counts = targets.counts()
+    if min_count == 1 or counts.min() >= min_count:
+        return targets, []
+    if counts.max() < min_count:
+        raise DataError(f"No label has {min_count} examples; the commonest has {counts.max()}. Lower --min-count.")
+    kept = [name for name, count in zip(targets.names, counts, strict=True) if count >= min_count]
+    dropped = len(targets.names) - len(kept)
+    note = f"Dropped {dropped:,} of {len(counts):,} labels for having under {min_count} examples. They count as misses."
+    return targets.aligned(kept), [note]
+
+
+def _always_labelled(targets: LabelMatrix) -> bool:
+    return bool(targets.sizes().all())
+
+
+def _estimate(tuned: tuning.Tuned, source: str) -> dict[str, Any]:
+    return {"source": source} | estimate(Tally.of(tuned.truth, tuned.predicted))
+
+
+def _plain(value: Any) -> Any:
+    return value if isinstance(value, bool | int | float | None) else str(value)
+
+
+def _with_old_cleaning(rules: Rules, predictor: Predictor) -> Rules:
+    """The model's labels came from its `rename` and `ignore`, so those stay, and new ones must fit them."""
+    old = predictor.record.rules
+    merged = replace(rules, rename=old.rename | rules.rename, ignore=tuple(dict.fromkeys(old.ignore + rules.ignore)))
+    labels = LabelMatrix.from_rows([predictor.labels])
+    if changed := set(map(key, labels.names)) - set(map(key, merged.cleaned(labels).names)):
+        raise SettingError(
+            f"These rules rename or ignore {min(changed)!r}, which the model has learnt. That needs a new model: "
+            "give the rules to `polytag train`."
+        )
+    return merged
+
+
+def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
+    """The model is too sure of texts that it learnt from, so they are left out."""
+    prints = fingerprints(examples.texts)
+    new = ~np.isin(prints, predictor.record.fingerprints)
+    if len(np.unique(prints[new])) < _FEWEST_TUNING_ROWS:
+        raise DataError(
+            f"Tuning needs at least {_FEWEST_TUNING_ROWS} labelled texts that the model did not learn from, and "
+            f"these data have {new.sum()}. Give new rows, or leave DATA out to use the model's own held-out scores."
+        )
+    texts, targets, _ = examples.take(new)
+    known = targets.aligned(predictor.labels)
+    if not known.present.nnz:
+        raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
+    scores = Scores.stack([predictor.model.score(texts[part]).shortlisted() for part in batches(texts, 256, 1 << 18)])
+    position = Split.make(prints[new], targets, predictor.record.seed).position
+    roles = np.select([position < 0.4, position < 0.7], [Role.TUNE, Role.SPARE], Role.CHECK)
+    always = predictor.held_out.always_labelled and _always_labelled(known)
+    return HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, always)
