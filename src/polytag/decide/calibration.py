@@ -10,7 +10,7 @@ from polytag.kernels import kernel, subroutine
 from polytag.scores import Scores
 
 CONTEXT_FEATURES = 12
-FAINT = np.float32(-5.5)  # labels below this logit are left out of a row's total, and consult no neighbours
+FAINT = np.float32(-5.5)  # labels below this logit consult no neighbours
 DEEPEST = np.float32(-7)  # too few labels come true below this to fit on, so corrections level off there
 _LIMIT = np.float32(30)
 
@@ -19,7 +19,7 @@ _LIMIT = np.float32(30)
 class Calibration:
     """Three steps, each a correction to the one before. A step that did not help has zero weights."""
 
-    line: Floats  # (2,) intercept and slope, shared by all labels
+    line: Floats  # (3,) shared intercept and slope; then the logit under which labels are left out of a row's total
     priors: Floats  # (labels,) centred log frequency
     context: Floats  # (CONTEXT_FEATURES,) shared weights on how a score stands within its row
     own: Floats  # (2, labels) each label's intercept and slope
@@ -28,7 +28,7 @@ class Calibration:
 
     def check(self) -> None:
         size = len(self.priors)
-        expect(self.line, np.float32, 2)
+        expect(self.line, np.float32, 3)
         expect(self.priors, np.float32, size)
         expect(self.context, np.float32, CONTEXT_FEATURES)
         expect(self.own, np.float32, 2, size)
@@ -59,7 +59,7 @@ class Calibration:
 
 @subroutine
 def _lined(score: np.float32, line: Floats) -> np.float32:
-    return min(max(line[0] + line[1] * score, -_LIMIT), _LIMIT)  # type: ignore[no-any-return]
+    return min(max(line[0] + line[1] * score, -_LIMIT), _LIMIT)
 
 
 @subroutine
@@ -74,13 +74,13 @@ def _squashed(logit: np.float32) -> np.float32:
 @subroutine
 def _summary(scores: Floats, line: Floats) -> tuple[np.float32, np.float32, np.float32]:
     """A row's highest and second-highest logits, and its expected number of labels."""
-    first = second = FAINT
-    total = np.float32(0)
+    first = second = line[2]
+    total, floor = np.float32(0), _squashed(line[2])
     for score in scores:
         logit = _lined(score, line)
-        if logit > FAINT:
+        if logit > line[2]:
             first, second = max(first, logit), max(second, min(first, logit))
-            total += _squashed(logit)
+            total += _squashed(logit) - floor
     return first, second, total
 
 

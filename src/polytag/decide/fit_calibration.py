@@ -34,7 +34,7 @@ def fit_calibration(sample: Sample, dependence: bool | None) -> Calibration:
     line = _fit_line(raw, marks, counts)
     frequencies = np.log(np.bincount(sample.truth.present.labels, minlength=width)[:width] + 1.0)
     calibration = Calibration(
-        line=line,
+        line=np.append(line, _floor(scores, line)),
         priors=(frequencies - frequencies.mean()).astype(np.float32),
         context=np.zeros(CONTEXT_FEATURES, np.float32),
         own=np.zeros((2, width), np.float32),
@@ -71,6 +71,13 @@ def fit_calibration(sample: Sample, dependence: bool | None) -> Calibration:
     if not influence.any():
         return calibration
     return replace(calibration, neighbours=neighbours, influence=influence.astype(np.float32))
+
+
+def _floor(scores: Scores, line: Floats) -> np.float32:
+    """Tuning sees a row's best candidates and prediction sees them all, so totals count only what both see."""
+    if scores.is_dense:
+        return FAINT
+    return max(FAINT, np.float32(line[0] + line[1] * np.quantile(scores.logits.min(1), 0.99)))
 
 
 def _thinned(scores: Scores, present: Mask, known: Mask) -> tuple[Ints, Ints, Floats]:

@@ -7,11 +7,11 @@ arithmetic, so all of them give the same bits. Positions count elements from the
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
@@ -32,6 +32,10 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _LANES = _LanesType("polytag_lanes")
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], extending.intrinsic(typer))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
@@ -113,6 +117,28 @@ def rough_log(_: Any, positive: Any) -> Any:
         return builder.fmul(builder.sitofp(bits, _FLOATS), _FLOATS([0.6931472 / (1 << 23)] * LANES))
 
     return _LANES(_LANES), emit
+
+
+@intrinsic
+def low_byte(_: Any, value: Any) -> Any:
+    """The last eight bits of each float, as a number from 0 to 255."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(builder.and_(builder.bitcast(args[0], _INTS), _INTS([0xFF] * LANES)), _FLOATS)
+
+    return _LANES(_LANES), emit
+
+
+@intrinsic
+def with_low_byte(_: Any, value: Any, byte: Any) -> Any:
+    """The nearest float whose `low_byte` is `byte`, which is rounded down. `value` must not be zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        low = builder.fptosi(args[1], _INTS)
+        bits = builder.sub(builder.add(builder.bitcast(args[0], _INTS), _INTS([0x80] * LANES)), low)
+        return builder.bitcast(builder.or_(builder.and_(bits, _INTS([-0x100] * LANES)), low), _FLOATS)
+
+    return _LANES(_LANES, _LANES), emit
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

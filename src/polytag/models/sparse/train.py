@@ -68,8 +68,8 @@ class Problem:
     def solve(self, first: int, rows: Ints, c: float) -> Block:
         names = self.rows + first + np.flatnonzero(self._named[first : first + LANES])
         which = np.concatenate([rows, names])
-        size = len(self.features.keys)
-        block = solve(self.features.texts, which, self.signs(first), size, c, self.settings.passes, self.seed)
+        masked, size = self._unknown.nnz > 0, len(self.features.keys)
+        block = solve(self.features.texts, which, self.signs(first), masked, size, c, self.settings.passes, self.seed)
         for part in block:
             part *= _MARGIN_TO_LOGIT
         return block
