@@ -27,6 +27,9 @@ class Corpus:
         self.train, self.dev, self.test = (_read(folder / f"{part}.jsonl.gz") for part in ("train", "dev", "test"))
         self.binarizer = MultiLabelBinarizer().fit(self.train.labels + self.dev.labels + self.test.labels)
 
+    def parts(self):
+        return self.train, self.dev, self.test
+
     def matrix(self, labels):
         return self.binarizer.transform(labels)
 

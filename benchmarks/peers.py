@@ -50,10 +50,7 @@ class ScikitLearn:
             TfidfVectorizer(ngram_range=(1, 2), token_pattern=_WORDS, sublinear_tf=True, min_df=2),
             TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2),
         )
-        train, dev = (
-            self._features.fit_transform(corpus.train.texts),
-            self._features.transform(corpus.dev.texts),
-        )
+        train, dev = self._features.fit_transform(corpus.train.texts), self._features.transform(corpus.dev.texts)
         with warnings.catch_warnings(action="ignore"):  # of labels that only dev or test has
             self._models = [
                 OneVsRestClassifier(LinearSVC(C=c, random_state=0), n_jobs=THREADS).fit(train, labels)

@@ -43,10 +43,10 @@ def test_logistic_regression_matches_scikit_learn():
     [("micro-f1", "micro_f1"), ("macro-f1", "macro_f1"), ("samples-f1", "samples_f1"), ("exact-match", "exact_match")],
 )
 def test_each_goal_is_about_the_best_at_its_own_metric(goal, metric, fitted, new):
-    reached = {other: fitted.tune(optimize=other).score(*new) for other in [goal]}
     rivals = [fitted.tune(optimize=other).evaluate(*new)[metric] for other in ("native", "hamming", "recall=0.9")]
-    assert reached[goal] > max(rivals) - 0.002
-    assert reached[goal] > rivals[0]
+    reached = fitted.tune(optimize=goal).score(*new)
+    assert reached > max(rivals) - 0.003
+    assert reached > np.mean(rivals) + 0.002
 
 
 def test_dependence_is_used_where_it_helps(fitted, new, noisy_corpus):

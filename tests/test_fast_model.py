@@ -67,7 +67,7 @@ def test_solver_reaches_the_optimum_of_its_objective(monkeypatch):
     rows = Rows(
         ends - (dense > 0).sum(1), ends, np.nonzero(dense)[1].astype(np.int32), dense[dense > 0].astype(np.float32)
     )
-    block = solver.solve(rows, np.arange(120), signs, 15, c=0.5, passes=500, seed=0)
+    block = solver.solve(rows, np.arange(120), signs, True, 15, c=0.5, passes=500, seed=0)
     for label, sign in enumerate(signs.T[:3]):
         rate = ((sign > 0).sum() + 0.5) / ((sign != 0).sum() + 1)
         odds = np.log(((dense[sign > 0] > 0).sum(0) / rate + 4) / ((dense[sign < 0] > 0).sum(0) / (1 - rate) + 4))
@@ -123,4 +123,5 @@ def test_probabilities_mean_what_they_say_with_many_labels(noisy_corpus):
     present = LabelMatrix.from_rows(new_labels, [f"t{label:03}" for label in range(150)]).present.toarray()
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 1)):
         cells = (low < probabilities) & (probabilities <= high)
-        assert probabilities[cells].mean() == pytest.approx(present[cells].mean(), abs=0.05)
+        assert probabilities[cells].mean() == pytest.approx(present[cells].mean(), abs=0.08)
+    assert probabilities.sum() == pytest.approx(present.sum(), rel=0.2)

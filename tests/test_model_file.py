@@ -99,6 +99,6 @@ def test_a_full_disk_leaves_the_old_file_whole(tagger, model_file, tmp_path, mon
 
 def test_a_kill_while_saving_leaves_the_old_file_whole(model_file, tmp_path):
     (tmp_path / "m").write_bytes(old := model_file.read_bytes()[:500])
-    script = "import os, sys, polytag; os.fsync = lambda _: os._exit(9); polytag.Predictor.load(sys.argv[1]).save(sys.argv[2])"
+    script = "import os, sys, polytag; os.fsync = lambda _: os._exit(9); polytag.load(sys.argv[1]).save(sys.argv[2])"
     assert subprocess.run([sys.executable, "-c", script, model_file, tmp_path / "m"]).returncode == 9
     assert (tmp_path / "m").read_bytes() == old

@@ -25,7 +25,7 @@ def expect(array: Array, dtype: type, *shape: int | None, below: int | None = No
         raise ModelFileError("its arrays do not fit together")
 
 
-def sigmoid(logits: Floats) -> Floats:
+def sigmoid(logits: Floats | np.floating[Any]) -> Floats:
     probabilities: Floats = 1 / (1 + np.exp(-np.maximum(logits, -80)))
     return probabilities
 

@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
-P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -23,7 +22,7 @@ R = TypeVar("R")
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel(function: Callable[..., R]) -> Callable[..., R]:
     """Compile a function that Python calls, and keep the machine code on disk where a folder allows it."""
     # Numba checks only a function's own file for changes. A name that also covers the files of the kernels
     # it calls keeps an upgrade from running stale code.
@@ -32,12 +31,12 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
         compiled = numba.njit(**_OPTIONS)(function)
-    return cast(Callable[P, R], compiled)
+    return cast(Callable[..., R], compiled)
 
 
-def subroutine(function: Callable[P, R]) -> Callable[P, R]:
+def subroutine(function: Callable[..., R]) -> Callable[..., R]:
     """Compile a function that only kernels call."""
-    return cast(Callable[P, R], numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(Callable[..., R], numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 @cache

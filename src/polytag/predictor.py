@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from polytag.decide.heldout import HeldOut
 from polytag.decide.rules import Rules
 from polytag.errors import ModelFileError
 from polytag.kernels import in_threads
+from polytag.labels.names import Form
 from polytag.labels.sets import LabelSets
 from polytag.models import Model, preset
 from polytag.scores import Scores
@@ -24,8 +25,6 @@ from polytag.texts import Texts, as_texts, batches
 _BATCH_ROWS = 1024
 _BATCH_CELLS = 1 << 18
 _BATCH_CHARACTERS = 1 << 18
-
-LabelForm = Literal["names", "integers", "matrix"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ class Record:
     fingerprints: Array  # (distinct texts,) sorted hashes of the texts that it learnt from
     text_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
-    label_form: LabelForm = "names"  # how `Tagger.fit` was given the labels, and so how it returns them
+    label_form: Form = "names"  # how `Tagger.fit` was given the labels, and so how it returns them
     estimate: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 

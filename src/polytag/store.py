@@ -38,8 +38,8 @@ def write(path: Path, content: object) -> None:
     header = _HEADER.pack(_MAGIC, FORMAT_VERSION, len(text), size + _DIGEST_SIZE)
     digest = hashlib.sha256()
     with atomic_output(path) as file:
-        for part in (header + text, *(array.reshape(-1).view(np.uint8).data for array in arrays)):
-            for piece in (part, bytes(_padded(len(part)) - len(part))):
+        for part in (memoryview(header + text), *(array.reshape(-1).view(np.uint8).data for array in arrays)):
+            for piece in (part, memoryview(bytes(_padded(len(part)) - len(part)))):
                 digest.update(piece)
                 file.write(piece)
         file.write(digest.digest())

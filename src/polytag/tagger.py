@@ -17,7 +17,8 @@ from polytag.decide.rules import Rules, RuleSource
 from polytag.describe import describe, warnings_of
 from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
-from polytag.labels.given import Form, label_matrix
+from polytag.labels.given import label_matrix
+from polytag.labels.names import Form
 from polytag.predictor import Predictor
 from polytag.texts import as_texts
 from polytag.training import Examples, Plan, retune, train

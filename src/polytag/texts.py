@@ -43,7 +43,7 @@ def as_texts(given: Any) -> Texts:
     """From a list, or a NumPy, pandas, Polars or Arrow column. A missing value is an empty text."""
     if isinstance(given, str | bytes) or (not isinstance(given, Iterable) and not hasattr(given, "to_pylist")):
         raise DataError(f"Give a list or column of texts, such as [text], not one {type(given).__name__}.")
-    shape = getattr(given, "shape", (0,))
+    shape: tuple[int, ...] = getattr(given, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1 and hasattr(given, "__array__"):
         given = np.asarray(given)[:, 0]
     elif len(shape) != 1 or isinstance(given, Mapping):

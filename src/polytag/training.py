@@ -26,6 +26,7 @@ from polytag.scores import Role, Scores
 from polytag.texts import Texts, batches
 
 _FEWEST_TUNING_ROWS = 20
+_ROWS_TO_SHOW_A_MINIMUM = 500
 
 
 class Examples(NamedTuple):
@@ -94,7 +95,7 @@ def train(examples: Examples, plan: Plan, dev: Examples | None = None, progress:
 
     progress("Tuning decisions", 0, 1)
     truth, _ = all_targets.take(trained.held_rows).truth(targets.names)
-    held_out = HeldOut.of(trained.held_scores, truth, trained.held_roles, _always_labelled(targets))
+    held_out = HeldOut.of(trained.held_scores, truth, trained.held_roles, _fewest_labels(targets))
     tuned = tuning.tune(held_out, targets.names, plan.goal, plan.rules, tuning_settings)
     source = "held-out" if not split.dev.any() else "dev" if dev else "newest"
     if dev and split.dev[trained.learnt_rows].any():
@@ -171,8 +172,10 @@ def _frequent(targets: LabelMatrix, min_count: int) -> tuple[LabelMatrix, list[s
     return targets.aligned(kept), [note]
 
 
-def _always_labelled(targets: LabelMatrix) -> bool:
-    return bool(targets.sizes().all())
+def _fewest_labels(targets: LabelMatrix) -> int:
+    """In a small file, every row may have several labels by chance."""
+    fewest = int(targets.sizes().min())
+    return fewest if len(targets) >= _ROWS_TO_SHOW_A_MINIMUM else min(fewest, 1)
 
 
 def _estimate(tuned: tuning.Tuned, source: str) -> dict[str, Any]:
@@ -212,5 +215,5 @@ def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     scores = Scores.stack([predictor.model.score(texts[part]).shortlisted() for part in batches(texts, 256, 1 << 18)])
     position = Split.make(prints[new], targets, predictor.record.seed).position
     roles = np.select([position < 0.4, position < 0.7], [Role.TUNE, Role.SPARE], Role.CHECK)
-    always = predictor.held_out.always_labelled and _always_labelled(known)
-    return HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, always)
+    fewest = min(predictor.held_out.fewest_labels, int(known.sizes().min()))
+    return HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, fewest)

@@ -19,9 +19,8 @@ def info(model: ModelFile, json: Json = False) -> None:
         say_json(described)
         return
     labels, tree = described["labels"], described["tree"]
-    say(
-        f"A {described['model']} model for {described['optimize']}, from {described['rows']:,} rows and {len(labels):,} labels."
-    )
+    size = f"{described['rows']:,} rows and {len(labels):,} labels"
+    say(f"A {described['model']} model for {described['optimize']}, from {size}.")
     if described["text_columns"]:
         say(f"Text: {' + '.join(described['text_columns'])}.")
     settings = {"seed": described["seed"], **described["settings"]}

@@ -47,7 +47,9 @@ def say_quality(described: dict[str, Any]) -> None:
         of = f" of {guarantee['label']}" if guarantee["label"] else ""
         verdict = f"is at least {guarantee['asked']:g}"
         if not guarantee["holds"]:
-            verdict = f"is only known to be at least {int(guarantee['supported'] * 1000) / 1000:g}, not {guarantee['asked']:g}"
+            supported = int(guarantee["supported"] * 1000) / 1000
+            verdict = f"is only known to be at least {supported:g}, not {guarantee['asked']:g}"
         say(f"With 95% confidence, {guarantee['measure']}{of} on new texts {verdict}.")
-    if described["min_labels"] and "min_labels" not in described["rules"]:
-        say("Every training row has a label, so every text gets at least one. The rule min_labels = 0 turns this off.")
+    if (fewest := described["min_labels"]) and "min_labels" not in described["rules"]:
+        has, gets = ("a label", "one") if fewest == 1 else (f"{fewest} labels or more", fewest)
+        say(f"Every training row has {has}, so every text gets at least {gets}. The rule min_labels = 0 stops this.")

@@ -68,7 +68,7 @@ class Decisions:
         """The `count` most probable labels that the rules allow together, best first."""
         if count < max(1, len(self.constraints.witness)):
             raise SettingError(f"--top must be at least {max(1, len(self.constraints.witness))} for this model.")
-        chooser = self.chooser.limited_to(self.constraints.fewest, min(count, self.constraints.most))
+        chooser = self.chooser.limited_to(min(count, self.constraints.fewest), min(count, self.constraints.most))
         sets = chooser.over_thresholds(calibrated, Cutoffs(np.zeros(calibrated.width), self.own))
         order = np.lexsort((-calibrated.at(sets.rows, sets.labels), sets.rows))
         return replace(sets, labels=sets.labels[order])

@@ -1,6 +1,5 @@
 """Fitting the calibration: a shared line, then each further step that lowers the loss on other rows."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -13,15 +12,15 @@ from polytag.decide.heldout import Sample, spread
 from polytag.decide.logistic import Cells
 from polytag.scores import Scores
 
-_NEIGHBOURS = int(os.environ.get("NB", 8))
+_NEIGHBOURS = 8
 _LEAST_SLOPE = 0.25  # on a handful of rows, chance could otherwise turn the model's ranking upside down
 _EASY = 0.1  # absent cells less probable than this are thinned out, and those kept count for more
 _ROUGH_CELLS = 30_000
 _FEWEST_ROWS = 40  # with fewer, validation cannot tell whether a step helps
 _LINE_PENALTIES = np.array([0.1, 1.0])
-_CONTEXT_PENALTY = float(os.environ.get("CP", 3))
-_OWN_PENALTIES = (float(os.environ.get("OP", 3)), float(os.environ.get("OS", 30)))
-_NEIGHBOUR_PENALTY = float(os.environ.get("NP", 3))
+_CONTEXT_PENALTY = 5.0
+_OWN_PENALTIES = (5.0, 50.0)
+_NEIGHBOUR_PENALTY = 5.0
 
 
 def fit_calibration(sample: Sample, dependence: bool | None) -> Calibration:
@@ -49,14 +48,10 @@ def fit_calibration(sample: Sample, dependence: bool | None) -> Calibration:
     if dependence is not False:
         cells = Cells.of(calibration.context_features(scores, rows, places), logits, marks, counts)
         context = _validated(cells, judging, np.full(CONTEXT_FEATURES, _CONTEXT_PENALTY), 1, dependence)
-        calibration, logits = (
-            replace(calibration, context=context[0].astype(np.float32)),
-            cells.logits(context),
-        )
+        calibration, logits = replace(calibration, context=context[0].astype(np.float32)), cells.logits(context)
 
-    cells = Cells.of(
-        np.column_stack([np.ones(len(logits)), np.maximum(logits, DEEPEST)]), logits, marks, counts
-    )._replace(problems=labels)
+    features = np.column_stack([np.ones(len(logits)), np.maximum(logits, DEEPEST)])
+    cells = Cells.of(features, logits, marks, counts)._replace(problems=labels)
     own = _validated(cells, judging, np.array(_OWN_PENALTIES), width, None)
     calibration, logits = replace(calibration, own=own.T.astype(np.float32, order="C")), cells.logits(own)
     if dependence is False or width == 1:
@@ -98,9 +93,8 @@ def _fit_line(raw: Floats, present: Mask, counts: Floats) -> Floats:
     intercept, extra = logistic.fit(Cells.of(np.column_stack([ones, raw]), raw, present, counts), _LINE_PENALTIES)[0]
     if 1 + extra < _LEAST_SLOPE:
         extra = _LEAST_SLOPE - 1
-        intercept = logistic.fit(Cells.of(ones[:, None], _LEAST_SLOPE * raw, present, counts), _LINE_PENALTIES[:1])[
-            0, 0
-        ]
+        cells = Cells.of(ones[:, None], _LEAST_SLOPE * raw, present, counts)
+        intercept = logistic.fit(cells, _LINE_PENALTIES[:1])[0, 0]
     return np.array([intercept, 1 + extra], np.float32)
 
 

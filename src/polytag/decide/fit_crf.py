@@ -1,6 +1,5 @@
 """Fitting the tree CRF to calibrated held-out scores, by maximum likelihood."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +14,9 @@ from polytag.labels.inference import set_scores
 from polytag.labels.tree import Criterion, LabelTree, spanning_tree
 from polytag.scores import ABSENT
 
-_MOST_CELLS = int(os.environ.get("CC", 250_000))
-_PENALTY = float(os.environ.get("CRFP", 1))
-_STEPS = int(os.environ.get("ST", 6))
+_MOST_CELLS = 250_000
+_PENALTY = 1.5
+_STEPS = 10
 
 
 def fit_crf(
@@ -42,7 +41,7 @@ class _Likelihood:
 
     def __init__(self, sample: Sample, tree: LabelTree, never_empty: bool) -> None:
         present, known = sample.marks()
-        usable = present.any(1) | (not never_empty)
+        usable = (present.sum(1) > 0) | (not never_empty)
         # An unknown label is left out of its row's distribution.
         scores = replace(sample.scores, logits=np.where(known, sample.scores.logits, np.float32(ABSENT)))
         self._seen, self._gold = Evidence.of(scores.take(usable), tree), present[usable]
@@ -67,10 +66,7 @@ class _Likelihood:
         variance = seen.probabilities * (1 - seen.probabilities)
         curvature = self._per_parameter(seen.features**2, variance, variance[seen.children] * variance[seen.parents])
         free = np.concatenate([np.ones(UNARY_FEATURES), np.full(self._width, float(edges))])
-        scale, first = (
-            free / np.sqrt(curvature + _PENALTY),
-            free * np.concatenate([start.weights, start.coupling]),
-        )
+        scale, first = free / np.sqrt(curvature + _PENALTY), free * np.concatenate([start.weights, start.coupling])
 
         def crf_at(steps: Floats) -> TreeCrf:
             weights, coupling = np.split(first + scale * steps, [UNARY_FEATURES])

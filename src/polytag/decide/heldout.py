@@ -37,10 +37,10 @@ class HeldOut:
     width: int
     truth: Truth
     roles: Ints  # (rows,) int8
-    always_labelled: bool  # whether every training row had a label
+    fewest_labels: int  # that any training row had
 
     @classmethod
-    def of(cls, scores: Scores, truth: Truth, roles: Ints, always_labelled: bool) -> Self:
+    def of(cls, scores: Scores, truth: Truth, roles: Ints, fewest_labels: int) -> Self:
         short = scores.shortlisted()
         most = _MOST_CELLS // short.logits.shape[1]
         kept = np.ones(len(roles), bool)
@@ -49,7 +49,7 @@ class HeldOut:
         kept[~checking] = spread((~checking).sum(), most - kept[checking].sum())
         short, truth = Sample(short, truth).take(kept)
         logits = np.clip(short.logits, -1000, 1000).astype(np.float16)
-        return cls(logits, short.labels, short.width, truth, roles[kept].astype(np.int8), always_labelled)
+        return cls(logits, short.labels, short.width, truth, roles[kept].astype(np.int8), fewest_labels)
 
     def check(self) -> None:
         expect(self.roles, np.int8, len(self.logits), below=len(Role))

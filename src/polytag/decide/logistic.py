@@ -27,7 +27,7 @@ class Cells(NamedTuple):
         return cls(features, offsets.astype(np.float64), present, counts, np.zeros(len(present), np.int64))
 
     def take(self, kept: Mask) -> "Cells":
-        return Cells(*(np.compress(kept, column, axis=0) for column in self))
+        return Cells._make(np.compress(kept, column, axis=0) for column in self)
 
     def logits(self, weights: Floats) -> Floats:
         # Not a matrix product: BLAS may sum in an order that depends on its thread count.

@@ -183,7 +183,7 @@ def _best_sets(
         # Back down: each node takes its share of the labels owed by the label above, and passes the rest on.
         for node in range(len(walked) - 1 if scores[row] > -np.inf else -1, -1, -1):
             labels, above = members[member_starts[node] : member_starts[node + 1]], hangs_from[node]
-            value = np.int64(chosen[row, above])
+            value = 1 if chosen[row, above] else 0
             owed[above], count = shares[node, value, owed[above], 0], shares[node, value, owed[above], 1]
             states = (walked_states[row] if walked[node] else listed_states)[state_starts[node] :]
             states = states[best_state[node, value, count] * len(labels) :]

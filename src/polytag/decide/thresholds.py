@@ -5,7 +5,6 @@ With calibrated probabilities, the threshold that maximises F1 is half the F1 th
 holds with the rules on.
 """
 
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -17,9 +16,8 @@ Trial = Callable[[Floats], Agreement]  # from (labels,) thresholds to how their 
 
 _ROUNDS = 3
 _LOWEST = 0.02
-_SHRINK = float(
-    os.environ.get("SH", 20)
-)  # a label's F1 is drawn toward the mean as if by this many predictions and examples
+_BOLDNESS = 0.85  # on a finite test set, a rare label's first hit is worth more than the limit says
+_SHRINK = 8.0  # a label's F1 is drawn toward the mean as if by this many predictions and examples
 
 
 def micro_f1(found: Agreement) -> float:
@@ -46,8 +44,6 @@ def for_macro_f1(trial: Trial, width: int) -> Floats:
     for _ in range(_ROUNDS):
         hits, predicted, true = (counts[:width] for counts in trial(thresholds).by_label(width))
         shared = (ratio(2 * hits, predicted + true)[true > 0].sum() + 0.5) / ((true > 0).sum() + 1)
-        thresholds = np.maximum(
-            float(os.environ.get("MM", 1)) * (2 * hits + _SHRINK * shared) / (predicted + true + _SHRINK) / 2,
-            _LOWEST,
-        )
+        f1 = (2 * hits + _SHRINK * shared) / (predicted + true + _SHRINK)
+        thresholds = np.maximum(_BOLDNESS * f1 / 2, _LOWEST)
     return thresholds

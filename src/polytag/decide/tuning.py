@@ -60,8 +60,8 @@ def tune(held_out: HeldOut, names: Sequence[str], goal: Goal, rules: Rules, sett
     calibration = fit_calibration(samples[0], settings.stacking)
     tuning, checking = (_Rows(scores, calibration.apply(scores), truth) for scores, truth in samples)
 
-    may_force_a_label = held_out.always_labelled and rules.min_labels is None
-    never_empty = may_force_a_label or constraints.fewest > 0
+    usual = held_out.fewest_labels if rules.min_labels is None else 0
+    never_empty = usual > 0 or constraints.fewest > 0
     crf = fit_crf(Sample(tuning.calibrated, tuning.truth), constraints, settings.criterion, settings.tree, never_empty)
     cutoffs = np.full(len(names), 0.5)
     for label, own in targets:
@@ -69,11 +69,10 @@ def tune(held_out: HeldOut, names: Sequence[str], goal: Goal, rules: Rules, sett
     own_mask = np.isin(np.arange(len(names)), own_labels)
     decisions = Decisions(goal, calibration, constraints, cutoffs, own_mask, crf, np.zeros(CONFIDENCE_FEATURES))
 
-    options = [decisions]
-    if may_force_a_label and goal.name not in ("native", "precision"):
-        forced = replace(decisions, constraints=replace(constraints, fewest=1, witness=_nonempty(constraints)))
-        options = [forced, decisions] if goal.uses_thresholds else [forced]
-    options = [_with_thresholds(option, tuning) for option in options]
+    options = [
+        _with_thresholds(replace(decisions, constraints=option), tuning)
+        for option in _with_minimums(constraints, goal, usual)
+    ]
     decisions = max(options, key=lambda option: _merit(option, tuning)) if len(options) > 1 else options[0]
 
     # Through the rules, one label's threshold can shift what was certified before it. A second round mends that.
@@ -82,20 +81,21 @@ def tune(held_out: HeldOut, names: Sequence[str], goal: Goal, rules: Rules, sett
     predicted = decisions.choose(checking.raw, checking.calibrated)
     found = checking.truth.agreement(predicted)
     guarantees = tuple(
-        Guarantee(
-            None if claim.label is None else names[claim.label],
-            claim.measure,
-            claim.level,
-            claim.bound(found),
-        )
+        Guarantee(None if claim.label is None else names[claim.label], claim.measure, claim.level, claim.bound(found))
         for claim in claims
     )
     return Tuned(replace(_with_confidence(decisions, tuning), guarantees=guarantees), checking.truth, predicted)
 
 
-def _nonempty(constraints: Constraints) -> tuple[int, ...]:
-    """Compiling has shown that every label can be predicted, so there is such a set."""
-    return constraints.witness or replace(constraints, fewest=1).smallest_set() or ()
+def _with_minimums(constraints: Constraints, goal: Goal, usual: int) -> list[Constraints]:
+    """The options to validate, given that every training row has at least the `usual` number of labels."""
+    if not usual or goal.name in ("native", "precision"):
+        return [constraints]
+    # Compiling has shown that every label can be predicted, so there is a set with one or more.
+    witness = constraints.witness or replace(constraints, fewest=1).smallest_set() or ()
+    usual = 1 if constraints.ties_labels or goal.name == "samples-f1" else min(usual, constraints.most)
+    forced = [replace(constraints, fewest=fewest, witness=witness) for fewest in sorted({usual, 1}, reverse=True)]
+    return [*forced, constraints] if goal.uses_thresholds else forced[:1]
 
 
 def _with_thresholds(decisions: Decisions, rows: _Rows) -> Decisions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array, issparse
@@ -10,9 +10,7 @@ from scipy.sparse import coo_array, csr_array, issparse
 from polytag.arrays import as_list, is_missing
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix, PartialLabels
-from polytag.labels.names import clean, key
-
-Form = Literal["names", "integers", "matrix"]
+from polytag.labels.names import Form, clean, key
 
 
 def label_matrix(given: Any, columns: Sequence[str] | None = None) -> tuple[LabelMatrix, Form]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
+from polytag.arrays import Ints
 from polytag.labels.names import commonest_spellings, key
 from polytag.labels.sets import LabelSets
 from polytag.labels.truth import Truth
@@ -70,9 +71,9 @@ class LabelMatrix:
 
     def sizes(self) -> NDArray[np.int64]:
         """(rows,) how many labels each row carries."""
-        return np.diff(self.present.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.present.indptr), np.int64)
 
-    def take(self, rows: NDArray[np.int64]) -> Self:
+    def take(self, rows: Ints) -> Self:
         return type(self)(self.names, self.present[rows], self.unknown[rows], self.unlabelled[rows])
 
     def tidied(self) -> Self:

@@ -2,6 +2,9 @@
 
 import unicodedata
 from collections.abc import Mapping
+from typing import Literal
+
+Form = Literal["names", "integers", "matrix"]  # how a Python program gives and gets labels
 
 
 def clean(name: str) -> str:

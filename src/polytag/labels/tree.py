@@ -66,10 +66,8 @@ class LabelTree:
 def correlation(criterion: Criterion, rows: int, first: Floats, second: Floats, both: Floats) -> Floats:
     """From the counts of two labels, alone and together. Pearson's is absolute: exclusion informs too."""
     if criterion == "pearson":
-        top, bottom = (
-            abs(rows * both - first * second),
-            np.sqrt(first * (rows - first) * second * (rows - second)),
-        )
+        top: Floats = abs(rows * both - first * second)
+        bottom: Floats = np.sqrt(first * (rows - first) * second * (rows - second))
     else:
         top, bottom = both, np.minimum(first, second) if criterion == "nc" else np.sqrt(first * second)
     weights: Floats = np.divide(top, bottom, out=np.zeros(len(top)), where=bottom > 0)

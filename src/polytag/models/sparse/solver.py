@@ -16,7 +16,16 @@ from polytag.arrays import Array, Floats, Ints, aligned_zeros
 from polytag.kernels import kernel, subroutine
 from polytag.models.sparse.features import Rows
 from polytag.models.sparse.lanes import (
-    LANES, any_above, load, low_byte, maximum, prefetch, rough_log, splat, store, with_low_byte,
+    LANES,
+    any_above,
+    load,
+    low_byte,
+    maximum,
+    prefetch,
+    rough_log,
+    splat,
+    store,
+    with_low_byte,
 )  # fmt: skip
 
 _PRIOR_TEXTS = 4.0  # a feature's rate for a label is shrunk toward the label's own by this many texts
