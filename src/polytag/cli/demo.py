@@ -14,7 +14,7 @@ _NEW_TICKETS = [
     "Parcel still not here and I need it by tomorrow morning!",
     "The teapot arrived cracked, I'd like a refund",
     "Would be nice to be able to pause my membership",
-    "Thanks so much, lovely service",
+    "I can't log in since the update, and the reset email never comes",
 ]
 
 

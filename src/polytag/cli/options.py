@@ -26,16 +26,17 @@ def _option(panel: str) -> Callable[..., Any]:
 _reading, _training = _option("Reading the data (most files need none of these)"), _option("Training")
 GOALS = "micro-f1, macro-f1, samples-f1, exact-match, hamming, precision=0.9, recall=0.9 or native"
 _DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and their labels."
+_JOBS = "Threads. Default: one a core."
+_RULES = "Rules that predictions obey, in TOML."
+_SET = "Change a setting. Repeatable."
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `polytag train` wrote.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file of texts and their labels.")]
-DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help=_DATA)]
+DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=_DATA)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads. Default: one a core.", show_default=False)]
-RulesFile = Annotated[
-    Path | None, typer.Option("--rules", metavar="FILE", help="Rules that predictions obey, in TOML.")
-]
-Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help=_JOBS, show_default=False)]
+RulesFile = Annotated[Path | None, typer.Option("--rules", metavar="FILE", help=_RULES)]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help=_SET)]
 
 
 class Blank(StrEnum):
@@ -45,20 +46,12 @@ class Blank(StrEnum):
 
 @dataclass(frozen=True)
 class Reading:
-    text: Annotated[list[str] | None, _reading(metavar="COLUMN", help="The text, by name or number. Repeatable.")] = (
-        None
-    )
-    labels: Annotated[
-        list[str] | None, _reading(metavar="COLUMN", help="The labels, by name or number. Repeatable.")
-    ] = None
+    text: Annotated[list[str] | None, _reading(metavar="COLUMN", help="By name or number. Repeatable.")] = None
+    labels: Annotated[list[str] | None, _reading(metavar="COLUMN", help="By name or number. Repeatable.")] = None
     label_sep: Annotated[str | None, _reading(metavar="TEXT", help="What separates the labels in a cell.")] = None
-    labels_file: Annotated[Path | None, _reading(metavar="FILE", help="The labels, if they are in another file.")] = (
-        None
-    )
+    labels_file: Annotated[Path | None, _reading(metavar="FILE", help="If labels are in another file.")] = None
     encoding: Annotated[str | None, _reading(metavar="NAME", help="Such as cp1252 or utf-16. Default: UTF-8.")] = None
-    blank: Annotated[Blank, _reading(help="A row with no labels has none (the default), or is not labelled yet.")] = (
-        Blank.NONE
-    )
+    blank: Annotated[Blank, _reading(help="What a row with no labels means. Default: none.")] = Blank.NONE
 
     def options(self, date: str | None = None) -> ReadOptions:
         return ReadOptions(
@@ -86,11 +79,11 @@ class Training:
     dev: Annotated[Path | None, _training(metavar="DATA", help="Rows to estimate quality on.")] = None
     date: Annotated[str | None, _training(metavar="COLUMN", help="Estimate quality on the newest rows.")] = None
     optimize: Annotated[str, _training(metavar="GOAL", help=f"{GOALS}. Default: micro-f1.")] = "micro-f1"
-    rules: RulesFile = None
+    rules: Annotated[Path | None, _training(metavar="FILE", help=_RULES)] = None
     min_count: Annotated[int, _training(metavar="N", min=1, help="Drop labels with fewer examples.")] = 1
     seed: Annotated[int, _training(metavar="N", min=0, help="One seed gives one result. Default: 0.")] = 0
-    jobs: Jobs = None
-    changes: Changes = None
+    jobs: Annotated[int | None, _training(metavar="N", min=1, help=_JOBS)] = None
+    changes: Annotated[list[str] | None, _training("--set", metavar="KEY=VALUE", help=_SET)] = None
 
     def plan(self, model: str, changes: Iterable[str] = ()) -> "Plan":
         from polytag.decide.goals import Goal
