@@ -40,6 +40,21 @@ LAYOUTS = {
     "ones": marked(1, 0),
     "booleans": marked(True, False),
     "crosses": marked("X", None),
+    "circles and crosses": marked("○", "×"),
+    "ticks and crosses": marked("✓", "x"),
+    "sharepoint": in_a_cell(";#".join),
+    "arabic semicolons": in_a_cell("؛ ".join),
+    "middle dots": in_a_cell("・".join),
+    "brackets each": in_a_cell(lambda names: "".join(f"[{name}]" for name in names)),
+    "ordinals": (["text", "First tag", "Fourth tag"], [[text, *[*ROWS[text], "", ""][:2]] for text in ROWS]),
+    "outline": (
+        ["id", "text", "label"],
+        [
+            ["", "", name] if below else [f"T-{at}", text, name]
+            for at, text in enumerate(ROWS)
+            for below, name in enumerate(ROWS[text] or [""])
+        ],
+    ),
     "plus and minus one": marked(1, -1),
     "numbered": (["text", "Tag 1", "Tag 2"], [[text, *[*ROWS[text], "", ""][:2]] for text in ROWS]),
     "long": (
@@ -233,3 +248,34 @@ def test_dates_sort(with_columns, dates):
 def test_doubtful_dates_are_refused(with_columns, dates, message):
     with pytest.raises(DataError, match=message):
         read(with_columns(tags=TAGS, when=dates), date="when")
+
+
+def test_labels_carry_on_in_columns_with_no_header(save_table):
+    rows = [[text, *[*ROWS[text], "", ""][:2], "ask Sam"] for text in ROWS]
+    data = read(save_table("csv", ["text", "tags", "", ""], rows))
+    assert data.labels == LABELS
+    assert data.ignored_columns == ("column 4",)
+
+
+def test_ticks_and_crosses_both_say_yes_among_empty_cells(save_table):
+    header, rows = marked("x", "")
+    rows[0][1] = "✓"
+    assert read(save_table("csv", header, rows)).labels == LABELS
+
+
+def test_hashtags_keep_their_sign_after_a_semicolon(save_table):
+    path = save_table("csv", *in_a_cell(lambda names: ";".join(f"#{name}" for name in names)))
+    assert read(path).labels == [[f"#{name}" for name in names] for names in LABELS]
+
+
+def test_year_after_the_clock(with_columns):
+    when = [f"Mon Jan 0{day} 00:00:00 +0000 2024" for day in range(1, 9)]
+    dates = read(with_columns(when=when, tags=["|".join(names) for names in LABELS]), date="when").dates
+    assert dates.tolist() == [1_704_067_200 + 86_400 * day for day in range(8)]
+
+
+def test_read_takes_a_list_of_files_but_no_other_object(save_table):
+    path = save_table("csv", *LAYOUTS["pipes"])
+    assert read([path, path]).labels == 2 * LABELS
+    with pytest.raises(DataError, match="names of files"):
+        read({"text": TEXTS})

@@ -83,6 +83,10 @@ def _parsed(
     if label_sep is None and rest and all(map(lists.angled_list, rest.values())):
         return [listed[at] or lists.angled_list(cell) or [] for at, cell in enumerate(cells)], "<a><b> tags"
     if label_sep is None and not known.intersection(map(key, rest.values() if known else ())):
+        bracketed = {at: lists.bracketed_list(cell) or [] for at, cell in rest.items()}
+        several = any(len(names) > 1 for names in bracketed.values())
+        if rest and all(bracketed.values()) and (several or all(cell[0] == "【" for cell in rest.values())):
+            return [listed[at] or bracketed.get(at, []) for at in range(len(cells))], "[a][b] tags"
         inside = {at: bare for at, cell in rest.items() if (bare := lists.bare_list(cell)) is not None}
         if 2 * len(inside) > len(rest):
             rest, layout = rest | inside, "lists"

@@ -21,7 +21,7 @@ RARE = 5
 PREVIEW_ROWS = 5
 _EXAMPLES = 20
 _JOINERS = (r"\s*[,;|/+&、，；]\s*| and ", r"\s+")
-_PLACEHOLDERS = {"-", "--", "?", "n/a", "#n/a", "na", "nan", "none", "null", "tbd"}
+_PLACEHOLDERS = {"-", "--", "?", "n/a", "#n/a", "na", "nan", "none", "null", "\\n", "tbd"}
 _TYPO_LENGTHS = range(4, 41)
 
 

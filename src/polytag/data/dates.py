@@ -18,6 +18,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年]\s?(\d{1,2})(?:[-/.月]\s?(\d{1,2})日
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])\s?(\d{1,2})[-/.]\s?(\d{4}|\d\d)")
 _DAY_THEN_NAME = re.compile(r"(?:[a-z]+,? )?(\d{1,2})(?:st|nd|rd|th)?[-/. ]+([a-z]{3,9})[-/., ]+(\d{4}|\d\d)")
 _NAME_THEN_DAY = re.compile(r"(?:[a-z]+,? )?([a-z]{3,9})[-/. ]+(\d{1,2})(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
+_YEAR_AFTER_CLOCK = re.compile(r"(.*?) (\d\d:\d\d:\d\d(?: UTC| GMT)?(?: [+-]\d{4})?) (\d{4})")  # as `date` prints
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 _SPREADSHEET_EPOCH = 25_569
 
@@ -83,6 +84,8 @@ def _seconds(cell: str, day_first: bool) -> float:
 
 def _written_moment(cell: str, day_first: bool) -> datetime:
     time = "00:00"
+    if found := _YEAR_AFTER_CLOCK.fullmatch(cell):
+        cell = f"{found[1]} {found[3]} {found[2]}"
     if clock := _CLOCK.search(cell):
         hour = int(clock[1]) % 12 + 12 * (clock[4].lower() == "pm") if clock[4] else int(clock[1])
         time = f"{hour:02}:{clock[2]}{clock[3] or ''}{clock[5] or ''}"

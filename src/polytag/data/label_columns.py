@@ -16,7 +16,8 @@ from polytag.labels.names import key
 _SEVERAL = re.compile(r"""[|;；、，,\n]|><|^[\[({]|__label__""")
 _ID_LIST = re.compile(r"\d{1,5}([,; |] ?\d{1,5})*")
 _NOT_TRUTH = {"predicted", "prediction", "predictions", "pred", "suggested", "num", "n", "count", "has"}
-_ORDINALS = {"primary", "secondary", "tertiary", "main", "first", "second", "third", "other", "additional"}
+_ORDINALS = {"primary", "secondary", "tertiary", "main", "other", "additional", "extra"}
+_ORDINALS |= {"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,22 @@ def label_columns(
     free = [column for column in columns if column not in taken]
     if corrected := named(free, words.CORRECTED):
         return LabelColumns(names=corrected)
-    return _as_trained(free, trained) or _detected(free, columns)
+    found = _as_trained(free, trained) or _detected(free, columns)
+    return LabelColumns(found.marks, [*found.names, *_overflow(found.names, free)])
+
+
+def _overflow(names: Sequence[Column], free: Sequence[Column]) -> list[Column]:
+    """Columns with no header that carry on from the labels, as Excel's Text to Columns leaves them."""
+    if not names or not names[-1].table.origin.has_header:
+        return []
+    by_position = {column.position: column for column in free if not column.name and column not in names}
+    seen = {key(cell.strip()) for column in names for cell in column.distinct[0]} if by_position else set()
+    more: list[Column] = []
+    at = names[-1].position + 1
+    while (column := by_position.get(at)) and column.share(lambda cell: key(cell) in seen) >= (0.01 if more else 0.5):
+        more.append(column)
+        at += 1
+    return more
 
 
 def _as_given(columns: Sequence[Column]) -> LabelColumns:

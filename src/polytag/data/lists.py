@@ -14,6 +14,7 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _BETWEEN_QUOTED = re.compile(r"(?:[\s,;]|np\.str_\(|\)|\bu\b)*+")
 _NUMPY_NUMBER = re.compile(r"np\.\w+\(([^()]*)\)")
 _ANGLED = re.compile(r"(?:<[^<>]+>\s*)++")
+_BRACKETED = re.compile(r"(?:\[[^\[\]]+\]\s*)++|(?:【[^【】]+】\s*)++")
 _CURLY_QUOTES = str.maketrans("“”‘’", "\"\"''")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _NAME_KEYS = ("name", "label", "tag", "title", "value", "text", "id")
@@ -58,6 +59,11 @@ def bare_list(cell: str) -> str | None:
 
 def angled_list(cell: str) -> list[str] | None:
     return re.findall(r"<([^<>]+)>", cell) if _ANGLED.fullmatch(cell) else None
+
+
+def bracketed_list(cell: str) -> list[str] | None:
+    """The labels of `[a][b]` or `【a】【b】`."""
+    return re.findall(r"[\[【]([^\[\]【】]+)", cell) if _BRACKETED.fullmatch(cell) else None
 
 
 def _literal(source: str) -> Any:

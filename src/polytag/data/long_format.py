@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polytag.data.arrays import distinct
+from polytag.data.arrays import distinct, is_blank
 from polytag.data.columns import Column
 from polytag.data.vocabulary import is_id_name, name_words
 from polytag.labels.matrix import LabelMatrix
@@ -32,6 +32,8 @@ def long_groups(texts: pa.Array, targets: LabelMatrix, others: Sequence[Column])
     if targets.sizes().max() > 1:
         return None
     values, by_text = distinct(pc.replace_substring(texts, "\xa0", " "))
+    if (blank := is_blank(texts)).any() and (outlined := _outline_groups(~blank, others)) is not None:
+        return outlined
     if len(values) == len(texts):
         return None
     ids = [column for column in others if _names_a_text(column) and len(column.filled) == len(texts)]
@@ -58,6 +60,14 @@ def merged(targets: LabelMatrix, lines: NDArray[np.int64], rows: NDArray[np.int6
     has_lines = np.bincount(rows, minlength=size) > 0
     informed = np.bincount(rows[~targets.unlabelled[lines]], minlength=size) > 0
     return LabelMatrix(targets.names, present, unknown, has_lines & ~informed)
+
+
+def _outline_groups(leads: NDArray[np.bool_], others: Sequence[Column]) -> NDArray[np.int64] | None:
+    """Where an id and its text are written once, and further labels stand alone on the lines below."""
+    for column in filter(_names_a_text, others):
+        if leads[0] and np.array_equal(~is_blank(column.cells), leads):
+            return np.cumsum(leads) - 1
+    return None
 
 
 def _names_a_text(column: Column) -> bool:

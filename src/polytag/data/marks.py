@@ -26,19 +26,24 @@ class Mark(IntEnum):
 
 
 _SPELLINGS = {
-    Mark.YES: "x × ✓ ✔ ☑ ✅ √ ○ ● + y yes t true p pos positive checked ja j oui si sí sim wahr vrai "
+    Mark.YES: "x × ✓ ✔ ☑ ✅ √ ○ 〇 ◯ ◎ ⭕ ● + y yes t true p pos positive checked ja j oui si sí sim wahr vrai "
     "verdadero да 是 はい",
     Mark.NO: "- – — ✗ ✘ ☐ ❌ n no f false neg negative unchecked nein nee non não falsch faux falso нет 否 いいえ",
     Mark.UNKNOWN: "? ?? na n/a #n/a <na> nan null none unknown unsure",
     Mark.MINUS_ONE: "(1) 1- −1 –1",
 }
 _WORDS = {word: mark for mark, words in _SPELLINGS.items() for word in words.split()}
+_CROSSES, _TICKS, _CIRCLES = frozenset("x×"), frozenset("✓✔☑✅√●"), frozenset("○〇◯◎⭕")
 _NUMBERS = {1.0: Mark.YES, 0.0: Mark.NO, -1.0: Mark.MINUS_ONE}
+
+
+def _word(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold().strip().rstrip(".\ufe0f")
 
 
 @lru_cache(maxsize=4096)
 def _short_mark(cell: str) -> Mark:
-    word = unicodedata.normalize("NFKC", cell).casefold().rstrip(".\ufe0f")
+    word = _word(cell)
     if word in _WORDS:
         return _WORDS[word]
     try:
@@ -74,11 +79,14 @@ def mark_style(column: Column) -> str:
         return "boolean"
     if 2 * sum(cell.endswith("checked") for cell in cells) > len(cells):
         return "boxes"
-    return "words" if 2 * sum(cell.isalpha() for cell in cells) > len(cells) else "digits"
+    return "digits" if 2 * sum(any(map(str.isdigit, cell)) for cell in cells) >= len(cells) else "words"
 
 
 def read_marks(columns: Sequence[Column]) -> LabelMatrix:
     marks = [_marks(column) for column in columns]
+    if _crosses_say_no(columns, marks):
+        for column, own in zip(columns, marks, strict=True):
+            own[_written_as(column, _CROSSES)] = Mark.NO
     says_no = any(np.isin(column, (Mark.NO, Mark.BLANK)).any() for column in marks)
     doubts = (Mark.UNKNOWN, Mark.MINUS_ONE) if says_no else (Mark.UNKNOWN,)
     rows = len(marks[0])
@@ -86,6 +94,21 @@ def read_marks(columns: Sequence[Column]) -> LabelMatrix:
     unknown = _sparse([np.flatnonzero(np.isin(column, doubts)) for column in marks], rows)
     names = tuple(column.own_name or str(column) for column in columns)
     return LabelMatrix(names, present, unknown, np.zeros(rows, bool)).tidied()
+
+
+def _crosses_say_no(columns: Sequence[Column], marks: list[NDArray[np.int8]]) -> bool:
+    """A cross is the opposite of a circle, and of a tick unless something else is the usual no."""
+    written = {_word(value) for column in columns for value in column.distinct[0]}
+    if written.isdisjoint(_CROSSES) or written.isdisjoint(_TICKS | _CIRCLES):
+        return False
+    crosses = sum(int(_written_as(column, _CROSSES).sum()) for column in columns)
+    noes = sum(int(np.isin(own, (Mark.NO, Mark.BLANK)).sum()) for own in marks)
+    return crosses > noes or not written.isdisjoint(_CIRCLES)
+
+
+def _written_as(column: Column, words: frozenset[str]) -> NDArray[np.bool_]:
+    values, codes = column.distinct
+    return np.array([_word(value) in words for value in values], bool)[codes]
 
 
 def _marks(column: Column) -> NDArray[np.int8]:

@@ -30,7 +30,7 @@ Columns = str | int | Sequence[str | int] | None
 
 
 def read(
-    *paths: str | os.PathLike[str],
+    *paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     text: Columns = None,
     labels: Columns = None,
     label_sep: str | None = None,
@@ -53,7 +53,18 @@ def read(
         blank,
         None if date is None else str(date),
     )
-    return read_dataset([Path(path) for path in paths], options)
+    return read_dataset([path for given in paths for path in _paths(given)], options)
+
+
+def _paths(given: object) -> list[Path]:
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    if isinstance(given, list | tuple):
+        return [path for each in given for path in _paths(each)]
+    raise DataError(
+        f"read takes the names of files, not a {type(given).__name__}. "
+        "Texts and labels that are in memory go straight to Tagger.fit."
+    )
 
 
 def _columns(given: Columns) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from polytag.labels.names import key
 
 # Of two that occur together, the earlier separates and the later is part of a name.
-PUNCTUATION = ("|", "\n", "\t", ";", "；", "、", "，", "،", ",")
-_ALSO_IN_NAMES = ("/", "+", "&")
+PUNCTUATION = ("|", "\n", "\t", ";#", ";", "；", "؛", "、", "，", "،", ",")
+_ALSO_IN_NAMES = ("/", "／", "・", "+", "&")
 _WIDE_COMMAS = "、，"
 _LINKING_WORD = re.compile(r"(?<!\S)(and|or|of|for|to|the|in|on|not|with|by|&|-|>|/|und|et|de|y)(?!\S)|:\s")
 _PHRASE = re.compile(r" (&|and|or) |^[A-Z][a-z][^,]*, [a-z]")
@@ -34,7 +34,9 @@ def detect_separators(cells: Mapping[str, int]) -> list[str]:
         holding = [piece for piece in pieces if separator in piece]
         if not holding or (found and _is_inside_names(separator, found, cells)):
             continue
-        if separator == " ":
+        if separator == ";#":  # SharePoint's, unless these are hashtags
+            separates = not all(piece.startswith("#") for piece in holding)
+        elif separator == " ":
             separates = _spaces_separate(holding, pieces, sure=bool(found))
         elif separator in _ALSO_IN_NAMES:
             separates = len(holding) > 1 and _standing_alone(separator, holding, pieces) >= 0.8
@@ -58,7 +60,9 @@ def known_separators(cells: Mapping[str, int], known: frozenset[str]) -> list[st
             continue
         hits = sum(key(part) in known for part in parts)
         in_names = any(separator in name for name in known)
-        if separator in PUNCTUATION and not in_names:
+        if separator == ";#":
+            separates = not any(name.startswith("#") for name in known)
+        elif separator in PUNCTUATION and not in_names:
             separates = hits > 0 or not found
         elif found:
             separates = hits == len(parts)
