@@ -1,8 +1,8 @@
 """Test scores of `fast` beside tuned scikit-learn, fastText and LibMultiLabel."""
 
 import numpy as np
-from corpus import SEVEN, Corpus, arguments, print_table
-from peers import FastText, LibMultiLabel, ScikitLearn
+from corpus import print_table
+from peers import fitted_peers
 
 from polytag import Tagger
 
@@ -25,7 +25,8 @@ def measure(corpus):
     def fitted(**options):
         return Tagger(**options).fit(*corpus.train, dev=corpus.dev)
 
-    tagger, without_dev, peer = fitted(), fitted(settings={"refit": False}), ScikitLearn(corpus)
+    tagger, without_dev = fitted(), fitted(settings={"refit": False})
+    fasttext, liblinear, peer = fitted_peers(corpus)
     tables = {
         goal: {
             "polytag": tested(goal, tagger.tune(optimize=goal)),
@@ -34,22 +35,17 @@ def measure(corpus):
         }
         for goal in GOALS
     }
-    tables["micro-f1"]["fastText"] = tested("micro-f1", FastText(corpus))
-    tables["micro-f1"]["LibMultiLabel"] = tested("micro-f1", LibMultiLabel(corpus))
+    tables["micro-f1"]["fastText"] = tested("micro-f1", fasttext)
+    tables["micro-f1"]["LibMultiLabel"] = tested("micro-f1", liblinear)
     treeless = fitted(optimize="exact-match", settings={"tree": False})
     tables["exact-match"]["polytag, tree=off"] = tested("exact-match", treeless)
     tables["calibration error"] = {"polytag": 100 * calibration_error(corpus, tagger)}
     return tables
 
 
-def main():
-    given = arguments(__doc__, SEVEN).parse_args()
-    results = {name: measure(Corpus(given.data / name)) for name in given.sets}
-    for title, columns in results[given.sets[0]].items():
+def report(corpora):
+    results = {name: measure(corpus) for name, corpus in corpora.items()}
+    for title, columns in next(iter(results.values())).items():
         rows = {name: list(tables[title].values()) for name, tables in results.items()}
         means = [f"{mean:.2f}" for mean in np.mean(list(rows.values()), axis=0)]
         print_table(f"Test {title}, percent", columns, rows | {"mean": means})
-
-
-if __name__ == "__main__":
-    main()

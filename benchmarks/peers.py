@@ -4,6 +4,7 @@ import re
 import tempfile
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -142,3 +143,9 @@ class LibMultiLabel:
 
     def predict(self, texts):
         return self._scores(texts) > self._thresholds
+
+
+@cache
+def fitted_peers(corpus):
+    """Fitted once for accuracy and speed alike: scikit-learn's search takes minutes."""
+    return FastText(corpus), LibMultiLabel(corpus), ScikitLearn(corpus)

@@ -1,43 +1,19 @@
-"""Times and memory of `fast` beside its peers, in one run. Run nothing else meanwhile. Needs Linux."""
+"""Times and memory of `fast` beside its peers."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from corpus import Corpus, arguments, print_table
-from peers import THREADS, FastText, LibMultiLabel, ScikitLearn, tuned_thresholds
+from corpus import print_table
+from measuring import POLYTAG, run, timed
+from peers import THREADS, fitted_peers, tuned_thresholds
 
 from polytag import Tagger
 from polytag.labels.matrix import LabelMatrix
 from polytag.models.sparse.train import Problem, Settings
 
 FIXED_C = 0.3
-POLYTAG = [sys.executable, "-m", "polytag"]
-
-
-def timed(work, repeats=3):
-    """The median seconds, and the last result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
-
-
-def run(command, **environment):
-    """Seconds, and peak megabytes. A small parent reads the peak, since a child inherits its parent's."""
-    parent = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    command = [sys.executable, "-c", parent, *map(str, command)]
-    return tuple(map(float, subprocess.check_output(command, env=os.environ | environment).split()))
 
 
 def fit_once(corpus):
@@ -56,7 +32,7 @@ def measure(corpus, model_file):
     texts = corpus.test.texts * (20_000 // len(corpus.test.texts) + 1)
     one_fit, model = timed(lambda: fit_once(corpus))
     whole_fit, tagger = timed(lambda: Tagger(n_jobs=THREADS).fit(*corpus.train))
-    fasttext, liblinear, sklearn = FastText(corpus), LibMultiLabel(corpus), ScikitLearn(corpus)
+    fasttext, liblinear, sklearn = fitted_peers(corpus)
     prepared, singles = fasttext.prepared(texts), corpus.test.texts[:200]
     ours, ours_alone = (timed(lambda jobs=jobs: tagger.predictor_.predict(texts, jobs), 5)[0] for jobs in (THREADS, 1))
     theirs = timed(lambda: fasttext.predict_prepared(prepared), 5)[0]
@@ -97,14 +73,9 @@ def measure(corpus, model_file):
     }
 
 
-def main():
-    given = arguments(__doc__, ["goemotions", "arxiv_cs", "cooking_se"]).parse_args()
+def report(corpora):
     with tempfile.TemporaryDirectory() as folder:
         first, second = (run([*POLYTAG, "demo"], NUMBA_CACHE_DIR=folder)[0] for _ in range(2))
-        results = [measure(Corpus(given.data / name), Path(folder, "model.polytag")) for name in given.sets]
-    print_table("Speed", given.sets, {row: [result[row] for result in results] for row in results[0]})
+        results = [measure(corpus, Path(folder, "model.polytag")) for corpus in corpora.values()]
+    print_table("Speed", corpora, {row: [result[row] for result in results] for row in results[0]})
     print(f"\n`polytag demo` takes {first:.1f} s the first time, when it compiles, and then {second:.1f} s.")
-
-
-if __name__ == "__main__":
-    main()
