@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from polytag.errors import DataError, ModelFileError, OutputError, PolytagError, SettingError
+from polytag.errors import DataError, MissingExtraError, ModelFileError, OutputError, PolytagError, SettingError
 
 if TYPE_CHECKING:
     from polytag.data.reader import read
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DataError",
+    "MissingExtraError",
     "ModelFileError",
     "OutputError",
     "PartialLabels",

@@ -19,3 +19,7 @@ class ModelFileError(PolytagError):
 
 class OutputError(PolytagError):
     """An output that cannot, or must not, be written."""
+
+
+class MissingExtraError(PolytagError):
+    """A library, or a researcher's own component, that must be installed or registered first."""

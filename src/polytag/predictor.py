@@ -1,11 +1,11 @@
 """A model and its decisions: the one path by which anything is predicted. It imports no scikit-learn."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,9 +18,12 @@ from polytag.errors import ModelFileError
 from polytag.kernels import in_threads
 from polytag.labels.names import Form
 from polytag.labels.sets import LabelSets
-from polytag.models import Model, preset
+from polytag.models import BaseModel
+from polytag.models.presets import preset
 from polytag.scores import Scores
 from polytag.texts import Texts, as_texts, batches
+
+T = TypeVar("T")
 
 _BATCH_ROWS = 1024
 _BATCH_CELLS = 1 << 18
@@ -60,7 +63,7 @@ class Prediction(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor:
     labels: tuple[str, ...]
-    model: Model
+    model: BaseModel
     decisions: Decisions
     held_out: HeldOut
     record: Record
@@ -90,12 +93,9 @@ class Predictor:
 
     def predict_proba(self, texts: Any, jobs: int | None = None) -> Floats:
         """(texts, labels) calibrated probabilities, in the order of `labels`."""
-        texts = as_texts(texts)
-
-        def of_batch(batch: slice) -> Floats:
-            return _probabilities(self.decisions.calibration.apply(self.model.score(texts[batch])))
-
-        return np.concatenate(list(in_threads(of_batch, self._batches(texts), jobs)))
+        calibration = self.decisions.calibration
+        parts = self.each_batch(as_texts(texts), lambda raw: _probabilities(calibration.apply(raw)), jobs)
+        return np.concatenate(list(parts))
 
     def run(self, texts: Texts, **options: Any) -> Prediction:
         """The `parts` joined."""
@@ -114,8 +114,7 @@ class Predictor:
         """Predictions for one batch after another. `top` asks for that many labels, whatever the goal."""
         decisions = self.decisions
 
-        def of_batch(batch: slice) -> Prediction:
-            raw = self.model.score(texts[batch])
+        def of_batch(raw: Scores) -> Prediction:
             calibrated = decisions.calibration.apply(raw)
             sets = decisions.choose(raw, calibrated) if top is None else decisions.top(calibrated, top)
             return Prediction(
@@ -124,11 +123,14 @@ class Predictor:
                 decisions.confidence(calibrated, sets) if confidence else None,
             )
 
-        return in_threads(of_batch, self._batches(texts), jobs)
+        return self.each_batch(texts, of_batch, jobs)
 
-    def _batches(self, texts: Texts) -> list[slice]:
+    def each_batch(self, texts: Texts, use: Callable[[Scores], T], jobs: int | None) -> Iterator[T]:
+        """What `use` makes of the model's scores, for one batch after another."""
         rows = max(16, min(_BATCH_ROWS, _BATCH_CELLS // len(self.labels)))
-        return batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
+        parts = batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
+        threads = 1 if self.model.spreads_itself else jobs
+        return in_threads(lambda part: use(self.model.score(texts[part], jobs)), parts, threads)
 
 
 def _probabilities(calibrated: Scores) -> Floats:

@@ -1,13 +1,13 @@
 """What a model says about a batch of texts. Models give scores; they never decide."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
-from polytag.arrays import Array, Floats, Ints, expect
+from polytag.arrays import Array, Floats, Ints, Mask, expect
 
 # With more labels than this, tuning looks only at each row's best candidates.
 SHORTLIST = 64
@@ -22,25 +22,32 @@ class Role(IntEnum):
     SPARE = 1  # tunes, unless a guarantee needs more rows to be checked on
     CHECK = 2  # chooses nothing, so that the estimate of quality is honest
 
+    @classmethod
+    def by_position(cls, position: Floats) -> Ints:
+        """For rows that are all held out, with positions from 0 to 1."""
+        return np.select([position < 0.4, position < 0.7], [cls.TUNE, cls.SPARE], cls.CHECK)
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Per-label logits, above zero for the labels of the model's own, uncalibrated decoding."""
+    """Per-label logits and, from a model that decodes whole sets, the set that it decoded."""
 
     logits: Floats  # (rows, candidates) float32
     labels: Ints  # (rows, candidates) int32, ascending; or (1, candidates) when all rows share them
     width: int  # how many labels there are
+    decoded: Mask | None = None  # (rows, candidates)
 
     @classmethod
-    def dense(cls, logits: Floats) -> Self:
+    def dense(cls, logits: Floats, decoded: Mask | None = None) -> Self:
         width = logits.shape[1]
-        return cls(np.ascontiguousarray(logits, np.float32), np.arange(width, dtype=np.int32)[None], width)
+        return cls(np.ascontiguousarray(logits, np.float32), np.arange(width, dtype=np.int32)[None], width, decoded)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         first = parts[0]
         labels = first.labels if first.is_dense else np.concatenate([part.labels for part in parts])
-        return cls(np.concatenate([part.logits for part in parts]), labels, first.width)
+        decoded = None if first.decoded is None else np.concatenate([part.native() for part in parts])
+        return cls(np.concatenate([part.logits for part in parts]), labels, first.width, decoded)
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -53,9 +60,15 @@ class Scores:
         expect(self.logits, np.float32, None, None)
         rows = 1 if self.is_dense else len(self)
         expect(self.labels, np.int32, rows, self.logits.shape[1], below=self.width)
+        expect(self.native(), np.bool_, *self.logits.shape)
+
+    def native(self) -> Mask:
+        """(rows, candidates) the model's own, uncalibrated decoding."""
+        return self.logits > 0 if self.decoded is None else self.decoded
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(self, logits=self.logits[rows], labels=self.labels if self.is_dense else self.labels[rows])
+        labels = self.labels if self.is_dense else self.labels[rows]
+        return type(self)(self.logits[rows], labels, self.width, None if self.decoded is None else self.decoded[rows])
 
     def cell_labels(self) -> Ints:
         """(rows, candidates) the label of every cell."""
@@ -76,7 +89,8 @@ class Scores:
             return self
         best = np.sort(np.argpartition(self.logits, -size, axis=1)[:, -size:], axis=1)
         labels = np.take_along_axis(self.cell_labels(), best, axis=1)
-        return replace(self, logits=np.take_along_axis(self.logits, best, axis=1), labels=labels)
+        decoded = None if self.decoded is None else np.take_along_axis(self.decoded, best, axis=1)
+        return type(self)(np.take_along_axis(self.logits, best, axis=1), labels, self.width, decoded)
 
     def to_dense(self) -> Floats:
         """(rows, labels) logits."""

@@ -15,7 +15,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from polytag.arrays import Array, aligned_zeros
-from polytag.errors import ModelFileError, OutputError
+from polytag.errors import MissingExtraError, ModelFileError, OutputError
 from polytag.files import atomic_output
 
 T = TypeVar("T")
@@ -74,6 +74,8 @@ def refusing_nonsense(path: Path) -> Iterator[None]:
     """A right checksum shows that a file is unchanged, not that polytag wrote it."""
     try:
         yield
+    except MissingExtraError:
+        raise
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid polytag model ({error}). Train it again.") from error
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,9 +20,18 @@ from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
 from polytag.labels.given import label_matrix
 from polytag.labels.names import Form
+from polytag.models.job import Checkpoint
+from polytag.models.presets import preset
 from polytag.predictor import Predictor
 from polytag.texts import as_texts
 from polytag.training import Examples, Plan, retune, train
+
+
+class _Default(str):
+    """A value that the user did not give."""
+
+
+_MICRO_F1 = _Default("micro-f1")
 
 
 class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -31,7 +41,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     model : The name of a model, such as "fast".
     optimize : The goal of its decisions: "micro-f1", "macro-f1", "samples-f1", "exact-match", "hamming",
-        "precision=0.9", "recall=0.9" or "native".
+        "precision=0.9", "recall=0.9" or "native". A paper's preset changes the default to "native".
     rules : The path of a TOML file of rules, or a dict of the same shape.
     random_state : One seed gives one result, whatever `n_jobs` is.
     n_jobs : Threads. None uses every core.
@@ -47,7 +57,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         model: str = "fast",
-        optimize: str = "micro-f1",
+        optimize: str = _MICRO_F1,
         rules: RuleSource = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
@@ -62,17 +72,28 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.min_count = min_count
         self.settings = settings
 
-    def fit(self, X: Any, y: Any, dev: tuple[Any, Any] | None = None) -> Self:
-        """Learn from texts `X`, and `y`: a list of labels for each, or an indicator matrix."""
+    def fit(
+        self, X: Any, y: Any, dev: tuple[Any, Any] | None = None, checkpoint: str | os.PathLike[str] | None = None
+    ) -> Self:
+        """Learn from texts `X`, and `y`: a list of labels for each, or an indicator matrix.
+
+        A neural model keeps its state in the file `checkpoint` until it is done, and resumes from it.
+        """
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        goal, rules = Goal.parse(self.optimize), Rules.load(self.rules)
+        goal, rules = None if isinstance(self.optimize, _Default) else Goal.parse(self.optimize), Rules.load(self.rules)
         plan = Plan(self.model, goal, rules, self.settings or {}, self.min_count, int(seed), self.n_jobs)
         examples, form = _examples(X, y)
         if form == "matrix" and (self.min_count > 1 or rules.rename or rules.ignore):
             raise DataError("min_count, rename and ignore would change the matrix's columns. Give lists of labels.")
-        predictor = train(examples, plan, None if dev is None else _examples(*dev, examples.targets.names)[0])
+        held_out = None if dev is None else _examples(*dev, examples.targets.names)[0]
+        kept = None if checkpoint is None else Checkpoint(Path(checkpoint), Path(checkpoint).exists())
+        if kept:
+            kept.check()
+        predictor = train(examples, plan, held_out, checkpoint=kept)
+        if kept and preset(plan.model).resumes:
+            kept.discard()
         return self._holding(replace(predictor, record=replace(predictor.record, label_form=form)))._warned()
 
     def predict(self, X: Any) -> Any:

@@ -19,8 +19,8 @@ from polytag.evaluate.intervals import estimate
 from polytag.evaluate.metrics import Tally
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
-from polytag.models import preset
-from polytag.models.job import Job, Progress
+from polytag.models.job import Checkpoint, Job, Progress
+from polytag.models.presets import preset
 from polytag.predictor import Predictor, Record
 from polytag.scores import Role, Scores
 from polytag.texts import Texts, batches
@@ -51,7 +51,7 @@ class Plan:
     """What to train. Making one checks all that can be checked without the data."""
 
     model: str = "fast"
-    goal: Goal = field(default_factory=Goal)
+    optimize: Goal | None = None
     rules: Rules = field(default_factory=Rules)
     settings: Mapping[str, Any] = field(default_factory=dict)
     min_count: int = 1
@@ -59,22 +59,35 @@ class Plan:
     jobs: int | None = None
 
     def __post_init__(self) -> None:
-        self.filled_settings()
+        model_settings, _ = self.filled_settings()
+        if check := getattr(preset(self.model).trainer(), "check", None):
+            check(model_settings, list(self.settings))
         for name, value, least in (("min_count", self.min_count, 1), ("seed", self.seed, 0)):
             if not isinstance(value, int | np.integer) or value < least:
                 raise SettingError(f"The {name} must be a whole number, {least} or more, not {value!r}.")
 
+    @property
+    def goal(self) -> Goal:
+        """Published settings come with the paper's own decoding."""
+        return self.optimize or Goal("native" if preset(self.model).published_in(self.settings) else "micro-f1")
+
     def filled_settings(self) -> list[Any]:
         """The model's settings, and the decisions'."""
         row = preset(self.model)
-        return settings.fill({**row.settings, **self.settings}, row.trainer().Settings, tuning.Settings)
+        return settings.fill(row.with_changes(self.settings), row.trainer().Settings, tuning.Settings)
 
 
 def _silent(stage: str, done: int, total: int) -> None:
     pass
 
 
-def train(examples: Examples, plan: Plan, dev: Examples | None = None, progress: Progress = _silent) -> Predictor:
+def train(
+    examples: Examples,
+    plan: Plan,
+    dev: Examples | None = None,
+    progress: Progress = _silent,
+    checkpoint: Checkpoint | None = None,
+) -> Predictor:
     model_settings, tuning_settings = plan.filled_settings()
     plan.rules.check_cleaning([*examples.targets.names, *(dev.targets.names if dev else ())])
     examples, set_aside = _joined(examples.cleaned(plan.rules), dev.cleaned(plan.rules) if dev else None)
@@ -90,7 +103,7 @@ def train(examples: Examples, plan: Plan, dev: Examples | None = None, progress:
         raise DataError("Training needs at least two different texts with known labels. Add more rows.")
     if set_aside is not None and (repeats := int((set_aside & ~split.dev).sum())):
         notes.append(f"{repeats:,} held-out rows repeat a training text, so they were used for training instead.")
-    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress)
+    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint)
     trained = preset(plan.model).trainer().train(job)
 
     progress("Tuning decisions", 0, 1)
@@ -128,7 +141,8 @@ def retune(
     record = predictor.record
     rules = record.rules if rules is None else _with_old_cleaning(rules, predictor)
     tunable = {setting.name for setting in fields(tuning.Settings)}
-    kept = {name: value for name, value in record.settings.items() if name in tunable}
+    used = preset(record.model).with_changes(record.settings)
+    kept = {name: value for name, value in used.items() if name in tunable}
     (tuning_settings,) = settings.fill({**kept, **(changes or {})}, tuning.Settings)
     Constraints.compile(rules, predictor.labels)
     held_out, source = predictor.held_out, record.estimate["source"]
@@ -212,8 +226,7 @@ def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     known = targets.aligned(predictor.labels)
     if not known.present.nnz:
         raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
-    scores = Scores.stack([predictor.model.score(texts[part]).shortlisted() for part in batches(texts, 256, 1 << 18)])
-    position = Split.make(prints[new], targets, predictor.record.seed).position
-    roles = np.select([position < 0.4, position < 0.7], [Role.TUNE, Role.SPARE], Role.CHECK)
+    scores = Scores.stack(list(predictor.each_batch(texts, Scores.shortlisted, None)))
+    roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
     fewest = min(predictor.held_out.fewest_labels, int(known.sizes().min()))
     return HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, fewest)

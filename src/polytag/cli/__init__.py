@@ -55,6 +55,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")  # labels must survive any locale
     logger = logging.getLogger("polytag")
     logger.handlers = [NoteHandler()]
+    logger.setLevel(logging.INFO)
     try:
         app(prog_name="polytag")
     except PolytagError as error:

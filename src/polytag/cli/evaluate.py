@@ -117,6 +117,12 @@ def _show(results: dict[str, Any], against: Path | None) -> None:
     for level in results["unattended"]:
         how = f" (predict --review-below {math.floor(level['review_below'] * 1000) / 1000:g})" if level["share"] else ""
         say(f"  {level['share']:.0%} of rows at {level['exact_match']:.0%} exact match{how}")
+    if "edge_f1" in results:
+        say(
+            "",
+            f"The label tree's edges have F1 {results['edge_f1']:.3f}. If all were right, 1 - Hamming loss would be "
+            f"{results['oracle_edge_accuracy']:.3f}.",
+        )
     say("", "By label:")
     columns = ["support", "predicted", "precision", "recall", "f1"]
     labels = sorted(results["per_label"].items(), key=lambda pair: -pair[1]["support"])

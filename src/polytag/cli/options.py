@@ -12,6 +12,7 @@ import typer
 
 from polytag.data.options import NO_HINT, ReadOptions, Trained
 from polytag.errors import SettingError
+from polytag.models.presets import PRESETS
 
 if TYPE_CHECKING:
     from polytag.data.dataset import Dataset
@@ -33,6 +34,7 @@ _SET = "Change a setting. Repeatable."
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `polytag train` wrote.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file of texts and their labels.")]
 DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=_DATA)]
+ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help=_JOBS, show_default=False)]
 RulesFile = Annotated[Path | None, typer.Option("--rules", metavar="FILE", help=_RULES)]
@@ -78,7 +80,7 @@ class Reading:
 class Training:
     dev: Annotated[Path | None, _training(metavar="DATA", help="Rows to estimate quality on.")] = None
     date: Annotated[str | None, _training(metavar="COLUMN", help="Estimate quality on the newest rows.")] = None
-    optimize: Annotated[str, _training(metavar="GOAL", help=f"{GOALS}. Default: micro-f1.")] = "micro-f1"
+    optimize: Annotated[str | None, _training(metavar="GOAL", help=f"{GOALS}. Default: micro-f1.")] = None
     rules: Annotated[Path | None, _training(metavar="FILE", help=_RULES)] = None
     min_count: Annotated[int, _training(metavar="N", min=1, help="Drop labels with fewer examples.")] = 1
     seed: Annotated[int, _training(metavar="N", min=0, help="One seed gives one result. Default: 0.")] = 0
@@ -93,7 +95,7 @@ class Training:
         if self.dev and self.date:
             raise SettingError("--dev and --date each choose the held-out rows. Give one of them.")
         settings = assignments([*(self.changes or ()), *changes])
-        goal, rules = Goal.parse(self.optimize), Rules.load(self.rules)
+        goal, rules = None if self.optimize is None else Goal.parse(self.optimize), Rules.load(self.rules)
         return Plan(model, goal, rules, settings, self.min_count, self.seed, self.jobs)
 
 

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from polytag.launch import is_first_process
+
 # Users' texts and labels must not drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -21,7 +23,7 @@ def say(*lines: str) -> None:
 
 
 def note(*lines: str) -> None:
-    for line in lines:
+    for line in lines if is_first_process() else ():
         print(_CONTROL.sub("\ufffd", line), file=sys.stderr)
 
 
@@ -68,13 +70,13 @@ def command_line(*words: object) -> str:
 @contextmanager
 def progress_bar(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """Takes a stage, the steps done and the steps in all (0 if unknown). Silent unless on a terminal."""
-    if not wanted or not sys.stderr.isatty():
+    if not wanted or not sys.stderr.isatty() or not is_first_process():
         yield lambda stage, done, total: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda stage, done, total: bar.update(

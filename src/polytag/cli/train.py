@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polytag.cli.options import DataFiles, Reading, Training
+from polytag.cli.options import DataFiles, ModelName, Reading, Training
 from polytag.cli.output import command_line, note, progress_bar, say
 from polytag.cli.wording import say_quality
+from polytag.launch import is_first_process
 
 if TYPE_CHECKING:
     from polytag.data.dataset import Dataset
+    from polytag.models.job import Checkpoint
     from polytag.predictor import Predictor
     from polytag.training import Examples, Plan
 
@@ -23,17 +25,23 @@ def train(
     training: Training,
     reading: Reading,
     output: ModelOutput = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help="fast, or a baseline: br, cc, lp, nb.")] = "fast",
+    model: ModelName = "fast",
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with a neural training that was cut off.")] = False,
 ) -> None:
     """Train a tagger, and estimate how good it is.
 
     Without -o, `tickets.csv` gives `tickets.polytag` in the current folder.
     """
     from polytag.data.checks import many_one_offs
+    from polytag.models.job import Checkpoint
+    from polytag.models.presets import preset
 
     plan = training.plan(model)
     output = output or Path(f"{Path(data[0].name.removesuffix('.gz')).stem}.polytag")
     check_model_output(output, [*data, training.dev, training.rules, reading.labels_file])
+    checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), resume) if preset(model).resumes else None
+    if checkpoint and is_first_process():
+        checkpoint.check()
     dataset = reading.read(data, date=training.date)
     note(*dataset.summary())
     if plan.min_count == 1 and (one_offs := many_one_offs(plan.rules.cleaned(dataset.targets))):
@@ -41,7 +49,11 @@ def train(
     dev = reading.read_beside(training.dev, dataset) if training.dev else None
     if dev is not None:
         note(dev.summary()[0])
-    save_and_report(trained(dataset, plan, dev), output)
+    predictor = trained(dataset, plan, dev, checkpoint)
+    if is_first_process():
+        save_and_report(predictor, output)
+        if checkpoint:
+            checkpoint.discard()
 
 
 def check_model_output(output: Path, inputs: list[Path | None]) -> None:
@@ -60,12 +72,15 @@ def examples_of(dataset: "Dataset", labels: tuple[str, ...] = ()) -> "Examples":
     return Examples(dataset.texts, targets, dataset.dates)
 
 
-def trained(dataset: "Dataset", plan: "Plan", dev: "Dataset | None" = None) -> "Predictor":
+def trained(
+    dataset: "Dataset", plan: "Plan", dev: "Dataset | None" = None, checkpoint: "Checkpoint | None" = None
+) -> "Predictor":
     from polytag import training
 
     examples = examples_of(dataset, dev.targets.names if dev else ())
+    held_out = examples_of(dev, dataset.targets.names) if dev else None
     with progress_bar() as progress:
-        predictor = training.train(examples, plan, examples_of(dev, dataset.targets.names) if dev else None, progress)
+        predictor = training.train(examples, plan, held_out, progress, checkpoint)
     record = replace(predictor.record, text_columns=dataset.text_columns, label_columns=dataset.label_columns)
     note(*record.notes)
     return replace(predictor, record=record)

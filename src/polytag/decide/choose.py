@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Added for or against a label that its own threshold decides, so that only a rule can outweigh it.
 _DECIDED = 1000.0
+_SLIGHT = np.float32(1e-4)
 _SEARCH_CELLS = 1 << 21
 
 
@@ -59,7 +60,8 @@ class Chooser:
 
     def as_the_model_would(self, raw: Scores, calibrated: Scores, cutoffs: Cutoffs) -> LabelSets:
         """The model's own decoding, changed as little as the rules need."""
-        decided = replace(raw, logits=raw.logits + cutoffs.verdicts(calibrated).astype(np.float32))
+        leaning = np.where(raw.native(), np.maximum(raw.logits, _SLIGHT), np.minimum(raw.logits, -_SLIGHT))
+        decided = replace(raw, logits=leaning + cutoffs.verdicts(calibrated).astype(np.float32))
         return self._best(decided, decided.logits > 0, lambda part: part.logits.astype(np.float64))
 
     def most_probable(self, scores: Scores, cutoffs: Cutoffs) -> LabelSets:

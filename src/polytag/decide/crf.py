@@ -11,7 +11,7 @@ from polytag.labels.sets import LabelSets
 from polytag.labels.tree import LabelTree
 from polytag.scores import Scores
 
-UNARY_FEATURES = 4
+UNARY_FEATURES = 5
 
 
 class Evidence(NamedTuple):
@@ -31,7 +31,8 @@ class Evidence(NamedTuple):
         probabilities = sigmoid(logits)
         others = probabilities.sum(1, keepdims=True) - probabilities
         leads = logits == logits.max(1, keepdims=True)
-        features = np.stack([np.ones_like(logits), np.clip(logits, -8, 8), np.sqrt(abs(others)), leads])
+        decoded = np.zeros_like(leads) if scores.decoded is None else scores.decoded
+        features = np.stack([np.ones_like(logits), np.clip(logits, -8, 8), np.sqrt(abs(others)), leads, decoded])
         above = np.broadcast_to(forest.parent, logits.shape).ravel()
         children = np.flatnonzero(above >= 0)
         parents = children - children % logits.shape[1] + above[children]

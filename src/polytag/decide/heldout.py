@@ -38,6 +38,7 @@ class HeldOut:
     truth: Truth
     roles: Ints  # (rows,) int8
     fewest_labels: int  # that any training row had
+    decoded: Mask | None = None  # (rows, candidates)
 
     @classmethod
     def of(cls, scores: Scores, truth: Truth, roles: Ints, fewest_labels: int) -> Self:
@@ -49,7 +50,7 @@ class HeldOut:
         kept[~checking] = spread((~checking).sum(), most - kept[checking].sum())
         short, truth = Sample(short, truth).take(kept)
         logits = np.clip(short.logits, -1000, 1000).astype(np.float16)
-        return cls(logits, short.labels, short.width, truth, roles[kept].astype(np.int8), fewest_labels)
+        return cls(logits, short.labels, short.width, truth, roles[kept].astype(np.int8), fewest_labels, short.decoded)
 
     def check(self) -> None:
         expect(self.roles, np.int8, len(self.logits), below=len(Role))
@@ -58,7 +59,7 @@ class HeldOut:
             raise ModelFileError("its held-out scores and labels do not match")
 
     def sample(self) -> Sample:
-        return Sample(Scores(self.logits.astype(np.float32), self.labels, self.width), self.truth)
+        return Sample(Scores(self.logits.astype(np.float32), self.labels, self.width, self.decoded), self.truth)
 
     def parts(self, guaranteeing: bool) -> tuple[Sample, Sample]:
         """The rows that tune, and the rows that check."""

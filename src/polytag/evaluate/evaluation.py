@@ -94,6 +94,7 @@ class Evaluation:
             "intervals": intervals(self.tally),
             "seen_in_training": self.seen_in_training(self.predictor),
             "unseen_labels": {name: per_label[name]["support"] for name in self.names[own:]},
+            **self.predictor.model.diagnostics(self.texts, self.truth),
             "per_label": per_label,
         }
 

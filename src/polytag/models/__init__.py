@@ -1,49 +1,40 @@
-"""The named models. Each is a row of settings for a family, whose code is imported only when it is used."""
+"""One interface for all models. `presets.py` names them."""
 
-from collections.abc import Mapping
-from importlib import import_module
-from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+import logging
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from polytag.scores import Scores
-from polytag.settings import unknown_name
-from polytag.texts import Texts
-
-
-class Model(Protocol):
-    @property
-    def width(self) -> int:
-        """How many labels it scores."""
-
-    def score(self, texts: Texts) -> Scores:
-        """Safe to call from several threads. A text's scores do not depend on the others."""
+if TYPE_CHECKING:  # the command line imports this package for the models' names, before it needs NumPy
+    from polytag.labels.truth import Truth
+    from polytag.scores import Scores
+    from polytag.texts import Texts
 
 
-class Preset(NamedTuple):
-    """`family` is a package here, with `model.Model` to predict, and `train.Settings` and `train.train`."""
+class BaseModel:
+    """A trained model: a dataclass of arrays and plain values."""
 
-    family: str
-    about: str
-    settings: Mapping[str, Any] = {}
+    spreads_itself: ClassVar[bool] = False  # whether `score` uses its `jobs`, so that callers need no threads
 
-    def trainer(self) -> ModuleType:
-        return import_module(f"polytag.models.{self.family}.train")
+    if TYPE_CHECKING:
 
-    def model_class(self) -> type[Any]:
-        kind: type[Any] = import_module(f"polytag.models.{self.family}.model").Model
-        return kind
+        @property
+        def width(self) -> int:
+            """How many labels it scores."""
 
+    def score(self, texts: "Texts", jobs: int | None = 1) -> "Scores":
+        """Safe to call from several threads. A text's scores do not depend on the others, but for rounding."""
+        raise NotImplementedError
 
-PRESETS = {
-    "fast": Preset("sparse", "word and character n-grams, linear"),
-    "br": Preset("classical", "binary relevance: one linear SVM a label", {"method": "br"}),
-    "cc": Preset("classical", "classifier chain of linear SVMs", {"method": "cc"}),
-    "lp": Preset("classical", "label powerset: one linear SVM a label set", {"method": "lp"}),
-    "nb": Preset("classical", "multinomial naive Bayes, one a label", {"method": "nb"}),
-}
+    def diagnostics(self, texts: "Texts", truth: "Truth") -> dict[str, Any]:
+        """Measures of the model's own, for `evaluate`."""
+        return {}
 
+    def warn_once(self, message: str) -> None:
+        said = vars(self).setdefault("_said", set())
+        if message not in said:
+            said.add(message)
+            logging.getLogger("polytag").warning(message)
 
-def preset(name: str) -> Preset:
-    if name not in PRESETS:
-        raise unknown_name("model", str(name), PRESETS)
-    return PRESETS[name]
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached: a worker builds its own networks and sessions."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]

@@ -2,20 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polytag.arrays import Ints
 from polytag.data.splits import Split
+from polytag.errors import DataError, SettingError
+from polytag.files import check_output
 from polytag.labels.matrix import LabelMatrix
-from polytag.models import Model
+from polytag.models import BaseModel
 from polytag.scores import Role, Scores
 from polytag.texts import Texts
 
 FOLDS = 5
+_HELD_SHARE = 0.15
+_MOST_HELD_ROWS = 6000
 
 Progress = Callable[[str, int, int], None]  # a stage, the steps done, and the steps in all
+
+
+class Checkpoint(NamedTuple):
+    """Where a long training keeps its state."""
+
+    path: Path
+    resume: bool
+
+    def check(self) -> None:
+        """Before training starts."""
+        check_output(self.path)
+        if self.path.exists() and not self.resume:
+            raise SettingError(f"{self.path} holds an unfinished training. Add --resume, or delete it to start afresh.")
+
+    def discard(self) -> None:
+        """Once the result is safe."""
+        self.path.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -27,6 +49,7 @@ class Job:
     seed: int
     jobs: int | None
     progress: Progress
+    checkpoint: Checkpoint | None = None
 
     def rounds(self, one_round_from: int, enough: int) -> list[tuple[Ints, Ints]]:
         """The rows to learn from and the rows to score, for each round of cross-fitting.
@@ -47,12 +70,30 @@ class Job:
             return np.where(self.split.dev, Role.CHECK, Role.TUNE)
         return np.array([Role.TUNE, Role.TUNE, Role.SPARE, Role.SPARE, Role.CHECK])[self.split.folds(FOLDS)]
 
+    def holdout(self) -> tuple[Ints, Ints, Ints]:
+        """Where fitting twice is too dear: the rows to learn from, the rows to score, and the roles of those."""
+        position, held, share = self.split.position, self.split.dev, 1.0
+        if not held.any():
+            share = min(_HELD_SHARE, _MOST_HELD_ROWS / len(position))
+            held = position < share
+        return np.flatnonzero(~held), np.flatnonzero(held), Role.by_position(position[held] / share)
+
+    def learnable(self, rows: Ints, masks_unknown: bool) -> tuple[Ints, list[str]]:
+        """Those of `rows` that a model can learn from, and a note if that is not all."""
+        usable = rows if masks_unknown else rows[np.diff(self.targets.unknown.indptr)[rows] == 0]
+        if not len(usable):
+            raise DataError("Every row has unknown labels, which this model cannot mask. Use another, such as fast.")
+        note = (
+            f"This model cannot mask unknown labels, so it skipped the {len(rows) - len(usable):,} rows that have any."
+        )
+        return usable, [note] * (len(usable) < len(rows))
+
     def final_rows(self, refit: bool) -> Ints:
         return np.flatnonzero(~self.split.dev | refit)
 
 
 class Trained(NamedTuple):
-    model: Model
+    model: BaseModel
     held_rows: Ints  # rows scored by a model that had not learnt from them
     held_scores: Scores
     held_roles: Ints

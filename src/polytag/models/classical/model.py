@@ -1,6 +1,5 @@
 """A trained classical baseline. All four are linear, so each is saved as plain arrays."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,17 +12,12 @@ from sklearn.preprocessing import normalize
 from polytag.arrays import Floats, Ints, expect
 from polytag.errors import ModelFileError
 from polytag.labels.sets import LabelSets
+from polytag.models import BaseModel
 from polytag.scores import Scores
-from polytag.texts import Texts, folded
+from polytag.texts import Texts
+from polytag.words import words
 
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])+")
 _NO_SET = -10.0  # the margin of a side on which there is no label set
-
-
-def words(text: str) -> list[str]:
-    """Scripts written without spaces go one character a word; vowel signs stay with their letters."""
-    return _WORD.findall(folded([text])[0].decode().lower())
 
 
 def weighted(counts: csr_array, idf: Floats) -> csr_array:
@@ -31,7 +25,7 @@ def weighted(counts: csr_array, idf: Floats) -> csr_array:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(BaseModel):
     width: int
     vocabulary: tuple[str, ...]
     idf: Floats  # (words,)
@@ -65,7 +59,7 @@ class Model:
     def _counter(self) -> CountVectorizer:
         return CountVectorizer(analyzer=words, vocabulary=self.vocabulary).fit([])
 
-    def score(self, texts: Texts) -> Scores:
+    def score(self, texts: Texts, jobs: int | None = 1) -> Scores:
         features = weighted(self._counter.transform(texts), self.idf).astype(np.float32)
         margins = (features @ self._weights).toarray() + self.bias
         if self.chain_order is not None and self.chain_weights is not None:

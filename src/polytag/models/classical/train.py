@@ -14,11 +14,12 @@ from sklearn.svm import LinearSVC
 from polytag.arrays import Floats, Ints, Mask
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix
-from polytag.models.classical.model import Model, weighted, words
+from polytag.models.classical.model import Model, weighted
 from polytag.models.job import Job, Trained
 from polytag.scores import Scores
 from polytag.settings import between
 from polytag.texts import batches
+from polytag.words import words
 
 _CONSTANT_MARGIN = 5.0  # of a classifier that saw one class only
 _ONE_ROUND_ROWS = 5000  # from this size, cross-fitting costs more than its extra rows are worth
@@ -39,19 +40,15 @@ def train(job: Job) -> Trained:
         texts = [job.texts[row] for row in held]
         parts += [model.score(texts[part]).shortlisted() for part in batches(texts, 1024, 1 << 20)]
     rows, held = job.final_rows(job.settings.refit), np.concatenate([held for _, held in rounds])
-    skipped = len(rows) - len(_usable(job, rows))
-    notes = (f"lp cannot mask unknown labels, so it skipped the {skipped:,} rows that have any.",) if skipped else ()
+    notes = tuple(job.learnable(rows, job.settings.method != "lp")[1])
     return Trained(
         _fit(job, rows, "Training on all rows"), held, Scores.stack(parts), job.roles()[held], rows, {}, notes
     )
 
 
-def _usable(job: Job, rows: Ints) -> Ints:
-    return rows[np.diff(job.targets.unknown.indptr)[rows] == 0] if job.settings.method == "lp" else rows
-
-
 def _fit(job: Job, rows: Ints, stage: str) -> Model:
-    method, width, rows = job.settings.method, len(job.targets.names), _usable(job, rows)
+    method, width = job.settings.method, len(job.targets.names)
+    rows, _ = job.learnable(rows, method != "lp")
     texts, targets = [job.texts[row] for row in rows], job.targets.take(rows)
     if not any(map(words, texts)):
         raise DataError(f"Too few rows have words{' and no unknown labels' * (method == 'lp')} for {method}. Use fast.")

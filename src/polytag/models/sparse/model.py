@@ -7,6 +7,7 @@ import numpy as np
 
 from polytag.arrays import Array, Floats, Ints, expect
 from polytag.kernels import kernel
+from polytag.models import BaseModel
 from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
 from polytag.models.sparse.terms import MOST_GRAMS, find_terms, spell, term_weight, text_scale
 from polytag.models.sparse.vocabulary import find, home, table_of
@@ -19,7 +20,7 @@ def padded(labels: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(BaseModel):
     """Labels lie in columns by frequency, so that rare ones share blocks, which then train quickly."""
 
     keys: Array  # (features,) uint64
@@ -41,7 +42,7 @@ class Model:
     def _table(self) -> Array:
         return table_of(self.keys)
 
-    def score(self, texts: Texts) -> Scores:
+    def score(self, texts: Texts, jobs: int | None = 1) -> Scores:
         logits = np.empty((len(texts), len(self.columns)), np.float32)
         _score_texts(
             *find_terms(texts), self._table, self.weights, self.bias, self.columns, logits,
