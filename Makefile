@@ -22,5 +22,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/has-test .venv/has-lint: .venv/has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test,$*]'
+	$(BIN)/pip install --quiet --editable '.[test,$*]' torch==2.13.0
 	touch $@

@@ -24,7 +24,10 @@ class Corpus:
 
     def __init__(self, folder):
         self.folder = folder
-        self.train, self.dev, self.test = (_read(folder / f"{part}.jsonl.gz") for part in ("train", "dev", "test"))
+        self.use(*(_read(folder / f"{part}.jsonl.gz") for part in ("train", "dev", "test")))
+
+    def use(self, train, dev, test):
+        self.train, self.dev, self.test = train, dev, test
         self.binarizer = MultiLabelBinarizer().fit(self.train.labels + self.dev.labels + self.test.labels)
 
     def parts(self):

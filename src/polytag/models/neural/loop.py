@@ -88,6 +88,8 @@ class Trainer:
         """Leaves the best epoch's weights in the network, ready to predict."""
         course, lengths = self._resumed(), batches.lengths_of(self._lesson.texts)
         clock = _Clock(course.step, self.steps)
+        if self._accelerator.num_processes > 1:
+            _log.info(f"Training in {self._accelerator.num_processes} processes.")
         while not self._finished(course):
             epoch = len(course.merits)
             order = batches.shuffled(lengths, self._batch, np.random.default_rng([self._job.seed, epoch]))

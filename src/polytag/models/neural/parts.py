@@ -21,7 +21,10 @@ class Encoded(NamedTuple):
     inputs: Tensor | None = None  # (batch, tokens, input_width) what the encoder read
 
     def summary(self) -> Tensor:
-        return max_over_tokens(self.memories[-1], self.mask) if self.pooled is None else self.pooled
+        """(batch, width): `pooled`, or else the mean of each memory's maximum over the tokens."""
+        if self.pooled is not None:
+            return self.pooled
+        return torch.stack([max_over_tokens(memory, self.mask) for memory in self.memories]).mean(0)
 
 
 class Targets(NamedTuple):
