@@ -188,3 +188,18 @@ def test_labels_cannot_drive_the_terminal(run):
     write_csv("d.csv", ["text", "tags"], [[f"a long enough text {at}", "\x1b[2Jred|blue"] for at in range(5)])
     out = run("check", "d.csv").out
     assert "[2Jred" in out and "\x1b" not in out
+
+
+def test_predictions_are_not_taken_for_the_truth(run, model_file, tickets):
+    write_csv("new.csv", ["text"], [[text] for text in [*tickets.texts[400:], " "]])
+    run("predict", model_file, "new.csv", "-o", "tagged.csv")
+    refused = run("evaluate", model_file, "tagged.csv")
+    assert refused.status == 2 and "--labels predicted_labels" in refused.err
+    assert run("evaluate", model_file, "tagged.csv", "--labels", "predicted_labels").status == 0
+
+
+def test_against_applies_the_other_models_renaming(run, tickets, model_file, unseen):
+    renamed = polytag.Tagger(rules={"rename": {"bug": "bug_"}}).fit(tickets.texts[:400], tickets.labels[:400])
+    renamed.save("renamed.polytag")
+    results = json.loads(run("evaluate", model_file, unseen, "--against", "renamed.polytag", "--json").out)
+    assert results["against"]["metrics"]["micro_f1"]["difference"] == pytest.approx(0, abs=0.01)

@@ -160,6 +160,7 @@ def test_rename_and_ignore_travel_with_the_model(tickets, tmp_path):
         ({"one_of": [["bug", "login"], ["login", "urgent"], ["urgent", "bug"]]}, "contradict"),
         ({"one_of": [["bug", "login"], ["refund", "urgent"]], "max_labels": 1}, "contradict"),
         ({"min_labels": 11}, "contradict"),
+        ({"one_of": [["bug", "login"]], "max_labels": 1}, "could never"),
         ({"min_labels": 3, "max_labels": 2}, "greater"),
         ({"implies": ["refund", "billing"]}, "list of lists"),
         ({"implys": []}, "Did you mean 'implies'"),
@@ -193,3 +194,28 @@ def test_proposals_are_the_planted_rules_and_no_others():
         1,
     )
     assert not proposed
+
+
+def test_copies_of_a_text_are_one_trial(tickets):
+    once, often = (Tagger(optimize="precision=0.97").fit(tickets.texts * n, tickets.labels * n).info() for n in (1, 20))
+    assert often["estimate"]["rows"] == once["estimate"]["rows"]
+    assert often["guarantees"][0]["supported"] < 0.99
+
+
+def test_an_unreachable_recall_does_not_predict_every_label(noisy_corpus):
+    texts, labels = noisy_corpus(600, 300)
+    predicted = Tagger(optimize="recall=0.999").fit(texts, labels).predict_proba(texts[:1])
+    thresholds = Tagger(optimize="recall=0.999").fit(texts, labels).info()["thresholds"]
+    assert 1e-12 < min(thresholds.values()) < predicted.max()
+
+
+def test_the_automatic_minimum_gives_way_to_a_labels_own_threshold(noisy_corpus):
+    texts, labels = zip(*(row for row in zip(*noisy_corpus(1500), strict=True) if row[1]), strict=True)
+    tuned = Tagger(rules={"labels": {"t005": {"threshold": 0.95}}}).fit(texts, labels)
+    texts = noisy_corpus(2000, seed=2)[0]
+    assert ["t005" in row for row in tuned.predict(texts)] == (tuned.predict_proba(texts)[:, 5] > 0.95).tolist()
+
+
+def test_tuning_on_a_few_rows_keeps_the_calibration(fitted, new):
+    tuned = fitted.tune(new[0][:25], new[1][:25])
+    assert tuned.predict_proba(new[0]) == pytest.approx(fitted.predict_proba(new[0]), abs=0.1)

@@ -177,3 +177,8 @@ def test_bad_data_is_explained(texts, labels, cause):
 def test_bad_settings_are_explained(options, cause):
     with pytest.raises(SettingError, match=cause):
         Tagger(**options).fit(["a", "b"], [["x"], ["y"]])
+
+
+def test_labels_joined_into_one_string_are_refused(tickets):
+    with pytest.raises(polytag.DataError, match="several labels in one string"):
+        polytag.Tagger().fit(tickets.texts, ["|".join(row) for row in tickets.labels])

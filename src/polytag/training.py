@@ -8,7 +8,7 @@ import numpy as np
 
 from polytag import __version__, settings
 from polytag.arrays import Floats, Mask
-from polytag.data.splits import Split, fingerprints, newest
+from polytag.data.splits import Split, fingerprints, first_copies, newest
 from polytag.decide import tuning
 from polytag.decide.constraints import Constraints
 from polytag.decide.goals import Goal
@@ -26,6 +26,7 @@ from polytag.scores import Role, Scores
 from polytag.texts import Texts, batches
 
 _FEWEST_TUNING_ROWS = 20
+_ROWS_TO_TUNE_ALONE = 500
 _ROWS_TO_SHOW_A_MINIMUM = 500
 
 
@@ -107,8 +108,9 @@ def train(
     trained = preset(plan.model).trainer().train(job)
 
     progress("Tuning decisions", 0, 1)
-    truth, _ = all_targets.take(trained.held_rows).truth(targets.names)
-    held_out = HeldOut.of(trained.held_scores, truth, trained.held_roles, _fewest_labels(targets))
+    once = first_copies(prints[trained.held_rows])  # copies of a text are one trial, not many
+    truth, _ = all_targets.take(trained.held_rows[once]).truth(targets.names)
+    held_out = HeldOut.of(trained.held_scores.take(once), truth, trained.held_roles[once], _fewest_labels(targets))
     tuned = tuning.tune(held_out, targets.names, plan.goal, plan.rules, tuning_settings)
     source = "held-out" if not split.dev.any() else "dev" if dev else "newest"
     if dev and split.dev[trained.learnt_rows].any():
@@ -216,8 +218,8 @@ def _with_old_cleaning(rules: Rules, predictor: Predictor) -> Rules:
 def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     """The model is too sure of texts that it learnt from, so they are left out."""
     prints = fingerprints(examples.texts)
-    new = ~np.isin(prints, predictor.record.fingerprints)
-    if len(np.unique(prints[new])) < _FEWEST_TUNING_ROWS:
+    new = ~np.isin(prints, predictor.record.fingerprints) & first_copies(prints)
+    if new.sum() < _FEWEST_TUNING_ROWS:
         raise DataError(
             f"Tuning needs at least {_FEWEST_TUNING_ROWS} labelled texts that the model did not learn from, and "
             f"these data have {new.sum()}. Give new rows, or leave DATA out to use the model's own held-out scores."
@@ -229,4 +231,5 @@ def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     scores = Scores.stack(list(predictor.each_batch(texts, Scores.shortlisted, None)))
     roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
     fewest = min(predictor.held_out.fewest_labels, int(known.sizes().min()))
-    return HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, fewest)
+    held_out = HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, fewest)
+    return held_out if len(roles) >= _ROWS_TO_TUNE_ALONE else held_out.helped_by(predictor.held_out)

@@ -40,7 +40,7 @@ def evaluate(
 
     gates = _gates(fail_under or [], against is not None)
     predictor, other = Predictor.load(model), Predictor.load(against) if against else None
-    dataset = reading.read([data], hint_of(predictor))
+    dataset = reading.read_truth(data, hint_of(predictor))
     note(*dataset.summary())
     evaluation = Evaluation.of(predictor, dataset.texts, dataset.targets, dataset.one_column_per_label, True, jobs)
     results = evaluation.to_json()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from polytag.data.options import NO_HINT, ReadOptions, Trained
-from polytag.errors import SettingError
+from polytag.errors import DataError, SettingError
 from polytag.models.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -71,9 +71,21 @@ class Reading:
 
         return read_dataset(paths, self.options(date), hint)
 
+    def read_truth(self, path: Path, hint: Trained) -> "Dataset":
+        """Rows to measure or tune on. Nobody may have checked a column of predictions, so it must be named."""
+        from polytag.data.vocabulary import PREDICTED
+
+        dataset = self.read([path], hint)
+        if dataset.label_columns == (PREDICTED,) and PREDICTED not in hint.label_columns and not self.labels:
+            raise DataError(
+                f"The only labels in {path} are {PREDICTED}, and a model always agrees with itself. "
+                f"If a person has corrected them, give --labels {PREDICTED}."
+            )
+        return dataset
+
     def read_beside(self, path: Path, training: "Dataset") -> "Dataset":
         """A dev or test file, read as the training data were. --labels-file belongs to those alone."""
-        return replace(self, labels_file=None).read([path], training.as_hint())
+        return replace(self, labels_file=None).read_truth(path, training.as_hint())
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def predict(
         _show(predictor, run(given), review_below)
         return
     from polytag.cli.columns import added_columns
+    from polytag.data.arrays import is_blank
+    from polytag.data.phrases import counted
     from polytag.data.stream import TextBatch, stream_texts
     from polytag.data.writer import check_format, open_writer
     from polytag.files import check_output
@@ -68,15 +70,19 @@ def predict(
         check_output(output, [model, data])
     source = sys.stdin.buffer if data is None or str(data) == "-" else data
     batches = [TextBatch.from_texts(given)] if given else stream_texts(source, reading.options(), hint_of(predictor))
-    rows, step = 0, max(1, _CELLS // len(predictor.labels)) if scores else sys.maxsize
+    rows = empty = 0
+    step = max(1, _CELLS // len(predictor.labels)) if scores else sys.maxsize
     shows_progress = output is not None or not sys.stdout.isatty()
     with open_writer(output, predictor.labels) as writer, progress_bar(shows_progress) as progress:
         for batch in batches:
+            empty += int(is_blank(batch.texts).sum())
             for part in batch.cut(step):
                 writer.write(part, added_columns(predictor.labels, run(part.texts.to_pylist()), review_below))
                 rows += len(part)
                 progress(f"Tagged {rows:,} rows", 0, 0)
     note(*batch.notes)
+    if empty:
+        note(f"Empty texts: {counted(empty, 'row')}. Any labels there are the model's guess with nothing to go on.")
     if output:
         note(f"Wrote {rows:,} rows to {output}, tagged from {' + '.join(batch.text_columns)}.")
 

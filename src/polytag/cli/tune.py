@@ -35,7 +35,7 @@ def tune(
     check_model_output(output, [model, data, rules, reading.labels_file])
     examples = None
     if data is not None:
-        dataset = reading.read([data], hint_of(predictor))
+        dataset = reading.read_truth(data, hint_of(predictor))
         note(*dataset.summary())
         examples = examples_of(dataset, predictor.labels)
     with progress_bar() as progress:

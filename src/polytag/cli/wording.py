@@ -16,6 +16,7 @@ NAMES = {
 }
 _SOURCES = {"held-out": "held-out rows", "dev": "dev rows", "newest": "newest rows"}
 _HEADLINE = ("micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match")
+_SMALL = 1000
 _GOAL_ROWS = {"samples-f1": ("samples_f1",), "hamming": ("hamming_loss",)}
 
 
@@ -37,8 +38,10 @@ def say_quality(described: dict[str, Any]) -> None:
     estimate = described["estimate"]
     rows = f"{estimate['rows']:,} {_SOURCES[estimate['source']]}"
     if "metrics" in estimate:
-        say(f"Expected quality, from {rows} that chose no setting:")
+        say(f"Expected quality, from {rows}{'' if described['guarantees'] else ' that chose no setting'}:")
         say_metrics(_HEADLINE + _GOAL_ROWS.get(described["optimize"], ()), estimate["metrics"], estimate["intervals"])
+        if estimate["source"] == "held-out" and described["rows"] < _SMALL and "c" in described["settings"]:
+            say("The saved model learnt from those rows too, so on a file this small it is likely to do better.")
     else:
         say(
             "Too few rows could be held out to estimate quality. Label at least 50 texts, and a few hundred if you can."

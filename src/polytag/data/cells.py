@@ -145,9 +145,11 @@ def _check_sizes(column: Column, sets: list[list[str]], limit: int) -> None:
 
 def _are_ids_as_floats(cells: list[str], known: Sequence[str]) -> bool:
     """A column of ids with one blank cell comes out of pandas as 3.0, 17.0."""
-    if not any(cells) or not all(_WHOLE_FLOAT.fullmatch(cell) for cell in cells if cell):
+    floats = [cell for cell in cells if cell and not cell.isdecimal()]
+    if not floats or not all(map(_WHOLE_FLOAT.fullmatch, floats)):
         return False
-    return set(known).isdisjoint(cells) if known else "" in cells
+    mixed = not {cell.removesuffix(".0") for cell in floats}.isdisjoint(cells)
+    return set(known).isdisjoint(floats) if known else mixed or "" in cells
 
 
 def _is_multi_hot(column: Column, sets: list[list[str]]) -> bool:

@@ -58,6 +58,13 @@ def fingerprints(texts: Texts) -> Array:
     return np.frombuffer(digests, "<u8").copy()
 
 
+def first_copies(prints: Array) -> Mask:
+    """(rows,) true at the first row of each text."""
+    first = np.zeros(len(prints), bool)
+    first[np.unique(prints, return_index=True)[1]] = True
+    return first
+
+
 def _rarest_labels(targets: LabelMatrix) -> Ints:
     """(rows,) the rank by frequency of each row's rarest label, from 1; 0 for a row with none."""
     rank = np.argsort(np.argsort(-targets.counts(), kind="stable")) + 1

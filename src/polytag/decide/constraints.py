@@ -69,17 +69,22 @@ class Constraints:
                 f"The rules contradict each other: no set of the {len(names)} labels obeys them all. "
                 "Look at one_of, min_labels and max_labels, and loosen one."
             )
-        for group in constraints.groups:
-            sets = group.valid_sets
-            possible = ~group.bars.diagonal() & (group.brings.sum(1) <= most)
-            if sets is not None:
-                possible = sets[sets.sum(1) <= most].any(0)
-            if not possible.all():
-                raise SettingError(
-                    f"The rules contradict each other: {names[group.members[possible.argmin()]]!r} could never "
-                    "be predicted, as what it implies is excluded or exceeds max_labels. Loosen one of its rules."
-                )
+        if not (possible := constraints._possible_labels()).all():
+            raise SettingError(
+                f"The rules contradict each other: {names[possible.argmin()]!r} could never be predicted, as what "
+                "must go with it is excluded or exceeds max_labels. Loosen one of the rules."
+            )
         return replace(constraints, witness=witness)
+
+    def _possible_labels(self) -> Mask:
+        """(labels,) whether any valid set holds each. In a group too large to list, only what it implies counts."""
+        needs = [0 if group.valid_sets is None else int(group.valid_sets.sum(1).min()) for group in self.groups]
+        spare = self.most - sum(needs)
+        possible = np.full(self.width, spare > 0)
+        for group, need in zip(self.groups, needs, strict=True):
+            sets = group.brings[~group.bars.diagonal()] if group.valid_sets is None else group.valid_sets
+            possible[group.members] = sets[sets.sum(1) <= spare + need].any(0)
+        return possible
 
     def check(self) -> None:
         named = [*chain(*self.implies, *self.excludes, *self.one_of), *self.witness]

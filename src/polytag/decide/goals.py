@@ -21,7 +21,7 @@ class Goal:
         if name in _PLAIN and not equals:
             return cls(name)
         if name not in _WITH_LEVEL:
-            raise unknown_name("goal", text, [*_PLAIN, *(f"{name}=0.9" for name in _WITH_LEVEL)])
+            raise unknown_name("goal", str(text), [*_PLAIN, *(f"{name}=0.9" for name in _WITH_LEVEL)])
         try:
             if 0 < float(level) < 1:
                 return cls(name, float(level))

@@ -61,6 +61,13 @@ class HeldOut:
     def sample(self) -> Sample:
         return Sample(Scores(self.logits.astype(np.float32), self.labels, self.width, self.decoded), self.truth)
 
+    def helped_by(self, older: Self) -> Self:
+        """With the rows that tuned `older` added, as rows that tune."""
+        own, others = self.sample(), older.parts(guaranteeing=False)[0]
+        roles = np.concatenate([self.roles, np.full(len(others.truth), Role.TUNE)])
+        scores, truth = Scores.stack([own.scores, others.scores]), Truth.stack([own.truth, others.truth])
+        return self.of(scores, truth, roles, self.fewest_labels)
+
     def parts(self, guaranteeing: bool) -> tuple[Sample, Sample]:
         """The rows that tune, and the rows that check."""
         checking = self.roles >= (Role.SPARE if guaranteeing else Role.CHECK)

@@ -19,7 +19,7 @@ from polytag.decide.rules import Rules
 from polytag.labels.sets import LabelSets
 from polytag.labels.tree import Criterion
 from polytag.labels.truth import Agreement, Truth
-from polytag.scores import Scores
+from polytag.scores import ABSENT, Scores
 
 _CONFIDENCE_CELLS = 300_000
 _CONFIDENCE_PENALTY = 3.0
@@ -69,9 +69,11 @@ def tune(held_out: HeldOut, names: Sequence[str], goal: Goal, rules: Rules, sett
     own_mask = np.isin(np.arange(len(names)), own_labels)
     decisions = Decisions(goal, calibration, constraints, cutoffs, own_mask, crf, np.zeros(CONFIDENCE_FEATURES))
 
+    # Forcing a label on a text would override what was asked for some label.
+    strict = goal.uses_thresholds and any(own.measure != "recall" for own in rules.labels)
     options = [
         _with_thresholds(replace(decisions, constraints=option), tuning)
-        for option in _with_minimums(constraints, goal, usual)
+        for option in _with_minimums(constraints, goal, 0 if strict else usual)
     ]
     decisions = max(options, key=lambda option: _merit(option, tuning)) if len(options) > 1 else options[0]
 
@@ -123,13 +125,14 @@ def _certified(decisions: Decisions, claim: Claim, tuning: _Rows, checking: _Row
     moved = ~decisions.own if claim.label is None else np.arange(len(decisions.own)) == claim.label
     true = tuning.truth.present
     true = true.where(np.isin(true.labels, np.flatnonzero(moved)))
+    true_logits = tuning.calibrated.at(true.rows, true.labels)
 
     def cutoffs(threshold: float) -> Floats:
         return np.where(moved, threshold, decisions.thresholds)
 
     threshold = certified_threshold(
         claim,
-        tuning.calibrated.at(true.rows, true.labels),
+        true_logits[true_logits > ABSENT],  # no threshold reaches a label that is not a candidate
         lambda threshold: tuning.agreement(decisions, cutoffs(threshold)),
         lambda threshold: checking.agreement(decisions, cutoffs(threshold)),
         len(checking.truth) / max(1, len(tuning.truth)),

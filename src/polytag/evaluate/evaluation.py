@@ -1,6 +1,6 @@
 """A predictor's results on labelled rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -23,6 +23,8 @@ from polytag.texts import Texts
 class Evaluation:
     predictor: Predictor
     texts: Texts
+    targets: LabelMatrix  # as given
+    closed: bool
     truth: Truth
     names: tuple[str, ...]  # the model's labels, then the true ones that it has never seen
     prediction: Prediction
@@ -42,7 +44,8 @@ class Evaluation:
         rows = np.flatnonzero(~targets.unlabelled)
         if not len(rows):
             raise DataError("No row has known labels, so there is nothing to evaluate. Give labelled rows.")
-        targets = predictor.record.rules.cleaned(targets.take(rows))
+        given = targets.take(rows)
+        targets = predictor.record.rules.cleaned(given)
         if targets.present.nnz and not set(map(key, targets.names)) & set(map(key, predictor.labels)):
             raise DataError(
                 f"None of these labels ({', '.join(targets.names[:5])}) is one of the model's "
@@ -51,11 +54,14 @@ class Evaluation:
         truth, unseen = (targets.unknown_beyond(predictor.labels) if closed else targets).truth(predictor.labels)
         texts = [texts[row] for row in rows.tolist()]
         prediction = predictor.run(texts, probabilities=full, confidence=full, jobs=jobs)
-        return cls(predictor, texts, truth, predictor.labels + unseen, prediction)
+        return cls(predictor, texts, given, closed, truth, predictor.labels + unseen, prediction)
 
     @cached_property
     def tally(self) -> Tally:
-        return Tally.of(self.truth, self.prediction.sets)
+        return self._tally(self.truth, self.prediction.sets)
+
+    def _tally(self, truth: Truth, predicted: LabelSets) -> Tally:
+        return Tally.of(truth, predicted).grouped(self._prints)
 
     def merit(self) -> float:
         """The goal's own metric, turned so that higher is better."""
@@ -99,11 +105,18 @@ class Evaluation:
         }
 
     def against(self, other: Predictor, jobs: int | None) -> dict[str, Any]:
-        """Another model on the same rows and the same truth. Its labels are cleaned by this one's rules."""
-        predicted = LabelMatrix.from_rows(other.predict(self.texts, jobs))
-        theirs, _ = self.predictor.record.rules.cleaned(predicted).truth(self.names)
-        truth = replace(self.truth, width=theirs.width)
-        new, old = Tally.of(truth, self.prediction.sets), Tally.of(truth, theirs.present)
+        """Another model on the same rows. Both models' `rename` and `ignore` apply to the truth and to both."""
+
+        def cleaned(labels: LabelMatrix) -> LabelMatrix:
+            return self.predictor.record.rules.cleaned(other.record.rules.cleaned(labels))
+
+        names = cleaned(LabelMatrix.from_rows([self.predictor.labels, other.labels])).names
+        targets = cleaned(self.targets)
+        truth, _ = (targets.unknown_beyond(names) if self.closed else targets).truth(names)
+        new, old = (
+            self._tally(truth, cleaned(LabelMatrix.from_rows(predicted)).truth(names)[0].present)
+            for predicted in (self.prediction.sets.named(self.predictor.names), other.predict(self.texts, jobs))
+        )
         baseline = old.metrics()
         return {
             "seen_in_training": self.seen_in_training(other),
@@ -112,4 +125,4 @@ class Evaluation:
 
     def floor(self) -> Tally:
         """The results of predicting nothing."""
-        return Tally.of(self.truth, LabelSets.from_mask(np.zeros((len(self.truth), 0), bool)))
+        return self._tally(self.truth, LabelSets.from_mask(np.zeros((len(self.truth), 0), bool)))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from polytag.arrays import Floats
+from polytag.arrays import Array, Floats
 from polytag.labels.sets import LabelSets
 from polytag.labels.truth import Truth, ratio
 
@@ -59,6 +59,13 @@ class Tally:
 
     def __len__(self) -> int:
         return int(self.cells.shape[0])
+
+    def grouped(self, groups: Array) -> Self:
+        """With the rows of each group summed, so that resampling keeps them together."""
+        _, first, at = np.unique(groups, return_index=True, return_inverse=True)
+        if len(first) == len(at):
+            return self
+        return type(self)(csr_array((np.ones(len(at)), (at, np.arange(len(at))))) @ self.cells)
 
     def metrics(self) -> dict[str, float]:
         return {name: float(value[0]) for name, value in metrics_of(self.cells.sum(0)[None]).items()}

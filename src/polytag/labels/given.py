@@ -1,5 +1,7 @@
 """Labels as Python programs hold them: lists of names or numbers, single labels, or an indicator matrix."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +14,8 @@ from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix, PartialLabels
 from polytag.labels.names import Form, clean, key
 
+_JOINERS = re.compile(r"""[|;,\[\]'"]""")
+
 
 def label_matrix(given: Any, columns: Sequence[str] | None = None) -> tuple[LabelMatrix, Form]:
     """`columns` names those of an indicator matrix that has no names of its own."""
@@ -22,6 +26,7 @@ def label_matrix(given: Any, columns: Sequence[str] | None = None) -> tuple[Labe
         return _from_indicators(given, names), "matrix"
     rows = as_list(np.asarray(given) if len(getattr(given, "shape", ())) == 2 else given)
     if not set(map(type, rows)) <= {list, tuple, PartialLabels}:
+        _refuse_joined({row for row in rows if isinstance(row, str)})
         rows = [_row(row) for row in rows]
     values = _distinct(rows)
     if all(type(value) is str for value in values):
@@ -32,6 +37,18 @@ def label_matrix(given: Any, columns: Sequence[str] | None = None) -> tuple[Labe
     named = [[str(int(value) if whole else value) for value in row if not is_missing(value)] for row in rows]
     matrix = LabelMatrix.from_rows(named)
     return (matrix.aligned(sorted(matrix.names, key=int)), "integers") if whole else (matrix, "names")
+
+
+def _refuse_joined(cells: set[str]) -> None:
+    """A string is one label, unless it is plainly made of others."""
+    parts = {cell: [part for part in map(key, _JOINERS.split(cell)) if part] for cell in cells}
+    counts = Counter(part for found in parts.values() for part in set(found))
+    for cell, found in sorted(parts.items()):
+        if len(found) > 1 and all(counts[part] > 1 for part in found):
+            raise DataError(
+                f"{cell!r} looks like several labels in one string. Give a list of labels for each text (a list of "
+                "one, if it is one label), or let polytag.read split them."
+            )
 
 
 def _row(row: Any) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """True label sets, and how predicted ones agree with them. Tuning and evaluation both count this way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -38,6 +39,11 @@ class Truth:
     def check(self) -> None:
         for sets in (self.present, self.unknown):
             expect(sets.labels, np.int64, None, below=self.width)
+
+    @classmethod
+    def stack(cls, parts: Sequence[Self]) -> Self:
+        present, unknown = (LabelSets.stack([getattr(part, kind) for part in parts]) for kind in ("present", "unknown"))
+        return cls(present, unknown, max(part.width for part in parts))
 
     def __len__(self) -> int:
         return self.present.count
