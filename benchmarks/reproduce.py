@@ -36,8 +36,7 @@ ABLATIONS = {
     "nothing": "hseq",
 }
 RATIOS, RATIO_SHARE, COMMON_LABELS = (1.2, 1.5, 2.0, 2.5, 3.0), 0.2, 119
-TREES = ["nb", "lstm", *(f"lc-rnn:mode=hard:criterion={name}" for name in ("nc", "cosine", "pearson"))]
-TREES += ["lc-rnn:mode=soft", "lc-rnn:mode=pair", "lc-rnn"]
+TREES = ["nb", "lstm", *(f"lc-rnn:mode=hard:criterion={name}" for name in ("nc", "cosine", "pearson")), "lc-rnn"]
 SEEDS = 3
 SETS = {"models": ["arxiv_cs"], "variants": ["cooking_se"], "trees": ["jigsaw_toxic", "medweb_ja"]}
 
@@ -94,11 +93,11 @@ def measures(true, predicted):
 
 def perform(run, results, jobs):
     corpus, (model, *changes) = corpus_of(run.folder, run.labels, run.ratio), run.spec.split(":")
-    settings, start = dict(change.split("=", 1) for change in changes), time.perf_counter()
+    settings, start, used = dict(change.split("=", 1) for change in changes), time.perf_counter(), time.process_time()
     checkpoint = run.path(results).with_suffix(".checkpoint")
     tagger = Tagger(model, "native", None, run.seed, jobs, settings=settings)
     tagger.fit(*corpus.train, dev=corpus.dev, checkpoint=checkpoint)
-    found = {"seconds": time.perf_counter() - start, "epoch": tagger.info()["settings"].get("best_epoch", 0)}
+    found = {"seconds": time.perf_counter() - start, "CPU seconds": time.process_time() - used}
     true, raw = corpus.matrix(corpus.test.labels), tagger.predictor_.model.score(corpus.test.texts, jobs)
     for goal in ("native", "micro-f1", "exact-match", "hamming"):
         decisions = tagger.tune(optimize=goal).predictor_.decisions
@@ -138,14 +137,14 @@ class Experiments:
 
     def table(self, title, groups, columns):
         def cell(row, column):
-            return f"{row[column]:.{ {'HL': 4, 'seconds': 0}.get(column, 3) }f}" if column in row else ""
+            return f"{row[column]:.{ {'HL': 4, 'CPU seconds': 0}.get(column, 3) }f}" if column in row else ""
 
         print_table(
             title, columns, {name: [cell(row, c) for c in columns] for name, row in self.results(groups).items()}
         )
 
     def models(self, folder):
-        columns = ["HL", "P", "R", "F1", "exact", "micro-f1 F1", "exact-match exact", "seconds"]
+        columns = ["HL", "P", "R", "F1", "exact", "micro-f1 F1", "exact-match exact", "CPU seconds"]
         self.table(f"Nine models on {folder.name}", {name: [Run(folder, name)] for name in NINE[::-1]}, columns)
 
     def variants(self, folder):
@@ -164,7 +163,7 @@ class Experiments:
     def trees(self, folder):
         groups = {spec: [Run(folder, spec, seed) for seed in range(SEEDS)] for spec in TREES}
         columns = ["accuracy", "macro-F1", "AUC", "exact", "oracle accuracy", "edge F1"]
-        tuned = ["micro-f1 accuracy", "hamming accuracy", "exact-match exact", "seconds"]
+        tuned = ["micro-f1 accuracy", "hamming accuracy", "exact-match exact", "CPU seconds"]
         self.table(f"LC-RNN on {folder.name}, mean of {SEEDS} seeds", groups, columns + tuned)
         corpus = corpus_of(folder, 0, 0)
         print(f"\nPredicting nothing has accuracy {1 - corpus.matrix(corpus.test.labels).mean():.3f}.")

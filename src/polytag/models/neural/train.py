@@ -24,6 +24,8 @@ from polytag.scores import Role
 __all__ = ["Settings", "check", "train"]
 
 _RATE = 3e-3
+_MOST_EPOCHS = 60
+_SLOW_ROWS = 100_000  # over all epochs, on a CPU without bf16, so that it still takes minutes
 
 
 def check(settings: Settings, given: Iterable[str]) -> None:
@@ -36,12 +38,14 @@ def check(settings: Settings, given: Iterable[str]) -> None:
 def settled(settings: Settings, rows: int) -> Settings:
     """With what was left open chosen to suit the device and the data."""
     device = hardware.device_type(settings.device)
+    precision = settings.precision or hardware.native_precision(device)
+    most_epochs = _SLOW_ROWS // rows if (device, precision) == ("cpu", "fp32") else _MOST_EPOCHS
     return replace(
         settings,
         device=device,  # type: ignore[arg-type]
-        precision=settings.precision or hardware.native_precision(device),  # type: ignore[arg-type]
+        precision=precision,  # type: ignore[arg-type]
         width=settings.width or (256 if device == "cuda" else 128),
-        epochs=settings.epochs or int(np.clip(round(5 * (32_000 / rows) ** 0.45), 3, 60)),
+        epochs=settings.epochs or max(3, min(round(5 * (32_000 / rows) ** 0.45), most_epochs, _MOST_EPOCHS)),
         batch=settings.batch or (64 if rows >= 20_000 else 32 if rows >= 1000 else 16),
         rate=settings.rate or _RATE,
     )
