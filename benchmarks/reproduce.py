@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 from corpus import Corpus, Part, arguments, print_table
+from measuring import keep
 from scipy.optimize import brentq
 from sklearn import metrics
 
@@ -108,9 +109,7 @@ def perform(run, results, jobs):
     if model == "lc-rnn":
         evaluation = tagger.evaluate(*corpus.test)
         found |= {"edge F1": evaluation["edge_f1"], "oracle accuracy": evaluation["oracle_edge_accuracy"]}
-    draft = run.path(results).with_suffix(".tmp")
-    draft.write_text(json.dumps(found))
-    draft.replace(run.path(results))
+    keep(run.path(results), found)
 
 
 class Experiments:

@@ -11,6 +11,7 @@ from peers import THREADS, fitted_peers, tuned_thresholds
 
 from polytag import Tagger
 from polytag.labels.matrix import LabelMatrix
+from polytag.models.job import Job
 from polytag.models.sparse.train import Problem, Settings
 
 FIXED_C = 0.3
@@ -19,7 +20,8 @@ FIXED_C = 0.3
 def fit_once(corpus):
     """Raw texts and label lists to weights, with nothing tuned."""
     targets = LabelMatrix.from_rows(corpus.train.labels, corpus.binarizer.classes_)
-    return Problem(corpus.train.texts, targets, Settings(), 0, THREADS).fit(np.arange(len(targets)), FIXED_C)
+    job = Job(corpus.train.texts, targets, None, Settings(), 0, THREADS, None)
+    return Problem(job).fit(np.arange(len(targets)), FIXED_C)
 
 
 def micro_f1_of_one_fit(corpus, model):

@@ -1,5 +1,7 @@
+import json
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +55,38 @@ def noisy_corpus():
             for row in hinted
         ]
         return texts, [[f"t{label:03}" for label in np.flatnonzero(row)] for row in marks]
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory, tickets):
+    """Makes the folder of an untrained encoder, two layers deep, whose tokenizer knows the tickets' words."""
+
+    @cache
+    def make(kind="bert"):
+        import tokenizers
+        import torch
+        import transformers
+
+        specials = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+        words = tokenizers.Tokenizer(tokenizers.models.WordLevel(unk_token="[UNK]"))
+        words.normalizer = tokenizers.normalizers.Lowercase()
+        words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+        trainer = tokenizers.trainers.WordLevelTrainer(special_tokens=list(specials.values()), show_progress=False)
+        words.train_from_iterator([*tickets.texts, "荷物"], trainer)
+        words.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+        sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+        own = {"local_attention": 8} if kind == "modernbert" else {}
+        config = transformers.AutoConfig.for_model(
+            kind, vocab_size=words.get_vocab_size(), pad_token_id=0, **sizes, **own
+        )
+        folder = tmp_path_factory.mktemp(kind)
+        torch.manual_seed(0)
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+        transformers.PreTrainedTokenizerFast(tokenizer_object=words, **specials).save_pretrained(folder)
+        (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "PreTrainedTokenizerFast"}))
+        return str(folder)
 
     return make
 

@@ -7,8 +7,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 import polytag
-from polytag import DataError, SettingError, Tagger
-from polytag.decide import logistic
+from polytag import DataError, SettingError, Tagger, logistic
 from polytag.decide.advice import broken_rules, proposed_rules
 from polytag.decide.guarantees import lower_bound
 from polytag.decide.rules import Rules

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 
 from polytag import PartialLabels, Tagger
 from polytag.labels.matrix import LabelMatrix
+from polytag.models.job import Job
 from polytag.models.sparse import solver
 from polytag.models.sparse.features import Rows
 from polytag.models.sparse.lanes import LANES
@@ -85,7 +86,7 @@ def test_solver_reaches_the_optimum_of_its_objective(monkeypatch):
 
 def test_served_scores_are_those_of_the_training_matrix(tickets):
     """Serving folds a word's n-grams into one row, and spells out the words that it has no row for."""
-    problem, rows = Problem(tickets.texts, tickets.targets, Settings(), 0, 1), np.arange(len(tickets))
+    problem, rows = Problem(Job(tickets.texts, tickets.targets, None, Settings(), 0, 1, None)), np.arange(len(tickets))
     expected = problem.margins(0, rows, rows, 1.0)[:, problem.columns]
     assert problem.fit(rows, 1.0).score(tickets.texts).logits == pytest.approx(expected, abs=0.05)
 

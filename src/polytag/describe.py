@@ -38,7 +38,12 @@ def describe(predictor: Predictor) -> dict[str, Any]:
 
 
 def warnings_of(predictor: Predictor) -> list[str]:
-    """One for each precision or recall that was asked for and that the data cannot support."""
+    """For a zero-shot tagger, and for each precision or recall that the data cannot support."""
+    if predictor.record.estimate["source"] == "none":
+        return [
+            "This tagger has seen no labelled text, so its scores are uncalibrated and its quality is unknown. "
+            "`polytag tune MODEL DATA` calibrates it on a few labelled rows."
+        ]
     return [
         f"The data cannot support {unmet.measure} {unmet.asked:g}{f' for {unmet.label!r}' if unmet.label else ''} "
         f"with 95% confidence. They support {int(unmet.supported * 1000) / 1000:g}, and the tagger is set for that. "

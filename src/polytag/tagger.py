@@ -13,13 +13,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
 from polytag.arrays import Floats
+from polytag.data.label_names import LabelNames
 from polytag.decide.goals import Goal
 from polytag.decide.rules import Rules, RuleSource
 from polytag.describe import describe, warnings_of
+from polytag.distill import distill
 from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
 from polytag.labels.given import label_matrix
-from polytag.labels.names import Form
+from polytag.labels.names import Form, key
 from polytag.models.job import Checkpoint
 from polytag.models.presets import preset
 from polytag.predictor import Predictor
@@ -47,6 +49,8 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs : Threads. None uses every core.
     min_count : Labels with fewer examples are dropped.
     settings : What `--set` takes on the command line, as a dict.
+    label_names : A dict from labels to descriptions, a list of labels, or a file of them. With these, "best" can be
+        fitted on no rows.
 
     Attributes
     ----------
@@ -63,6 +67,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         min_count: int = 1,
         settings: Mapping[str, Any] | None = None,
+        label_names: LabelNames = None,
     ) -> None:
         self.model = model
         self.optimize = optimize
@@ -71,6 +76,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.min_count = min_count
         self.settings = settings
+        self.label_names = label_names
 
     def fit(
         self, X: Any, y: Any, dev: tuple[Any, Any] | None = None, checkpoint: str | os.PathLike[str] | None = None
@@ -79,14 +85,12 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         A neural model keeps its state in the file `checkpoint` until it is done, and resumes from it.
         """
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        goal, rules = None if isinstance(self.optimize, _Default) else Goal.parse(self.optimize), Rules.load(self.rules)
-        plan = Plan(self.model, goal, rules, self.settings or {}, self.min_count, int(seed), self.n_jobs)
         examples, form = _examples(X, y)
-        if form == "matrix" and (self.min_count > 1 or rules.rename or rules.ignore):
+        plan = self._plan(examples.targets.names)
+        if form == "matrix" and (self.min_count > 1 or plan.rules.rename or plan.rules.ignore):
             raise DataError("min_count, rename and ignore would change the matrix's columns. Give lists of labels.")
+        if form == "matrix" and not set(map(key, plan.descriptions)) <= set(map(key, examples.targets.names)):
+            raise DataError("label_names must be among the matrix's columns, which are its names or else 0, 1, 2...")
         held_out = None if dev is None else _examples(*dev, examples.targets.names)[0]
         kept = None if checkpoint is None else Checkpoint(Path(checkpoint), Path(checkpoint).exists())
         if kept:
@@ -138,6 +142,13 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         return _wrapping(tuned).set_params(n_jobs=self.n_jobs)._warned()  # type: ignore[no-any-return]
 
+    def distill(self, X: Any, dev: tuple[Any, Any] | None = None, student: "Tagger | None" = None) -> "Tagger":
+        """A new tagger that learns from this one's predictions for the texts `X`. `student` has its settings."""
+        teacher, student = self._fitted(), student or Tagger(n_jobs=self.n_jobs)
+        examples = None if dev is None else _examples(*dev, teacher.labels)[0]
+        taught = distill(teacher, as_texts(X), student._plan(teacher.labels), examples)
+        return _wrapping(taught).set_params(n_jobs=student.n_jobs)._warned()  # type: ignore[no-any-return]
+
     def save(self, path: str | os.PathLike[str]) -> None:
         self._fitted().save(path)
 
@@ -146,6 +157,14 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string, tags.input_tags.one_d_array, tags.input_tags.two_d_array = True, True, False
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
         return tags
+
+    def _plan(self, labels: Sequence[str]) -> Plan:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        goal, rules = None if isinstance(self.optimize, _Default) else Goal.parse(self.optimize), Rules.load(self.rules)
+        plan = Plan(self.model, goal, rules, self.settings or {}, self.min_count, int(seed), self.n_jobs)
+        return plan.describing(self.label_names, labels)
 
     def _evaluation(self, X: Any, y: Any, full: bool) -> Evaluation:
         predictor = self._fitted()

@@ -1,6 +1,6 @@
 """From labelled texts to a predictor: clean the tags, split, train a model, tune its decisions, estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from polytag import __version__, settings
 from polytag.arrays import Floats, Mask
+from polytag.data.label_names import LabelNames, label_descriptions
+from polytag.data.phrases import listed
 from polytag.data.splits import Split, fingerprints, first_copies, newest
 from polytag.decide import tuning
 from polytag.decide.constraints import Constraints
@@ -58,6 +60,7 @@ class Plan:
     min_count: int = 1
     seed: int = 0
     jobs: int | None = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # of labels, which need not be in the data
 
     def __post_init__(self) -> None:
         model_settings, _ = self.filled_settings()
@@ -72,13 +75,16 @@ class Plan:
         """Published settings come with the paper's own decoding."""
         return self.optimize or Goal("native" if preset(self.model).published_in(self.settings) else "micro-f1")
 
+    def describing(self, label_names: LabelNames, known: Collection[str], encoding: str | None = None) -> "Plan":
+        return replace(self, descriptions=label_descriptions(label_names, known, encoding))
+
     def filled_settings(self) -> list[Any]:
         """The model's settings, and the decisions'."""
         row = preset(self.model)
         return settings.fill(row.with_changes(self.settings), row.trainer().Settings, tuning.Settings)
 
 
-def _silent(stage: str, done: int, total: int) -> None:
+def silent(stage: str, done: int, total: int) -> None:
     pass
 
 
@@ -86,33 +92,43 @@ def train(
     examples: Examples,
     plan: Plan,
     dev: Examples | None = None,
-    progress: Progress = _silent,
+    progress: Progress = silent,
     checkpoint: Checkpoint | None = None,
+    truth: LabelMatrix | None = None,
 ) -> Predictor:
+    """`truth` stands in for the examples' labels in tuning, where those are only a teacher's guesses."""
     model_settings, tuning_settings = plan.filled_settings()
-    plan.rules.check_cleaning([*examples.targets.names, *(dev.targets.names if dev else ())])
-    examples, set_aside = _joined(examples.cleaned(plan.rules), dev.cleaned(plan.rules) if dev else None)
+    plan.rules.check_cleaning([*examples.targets.names, *(dev.targets.names if dev else ()), *plan.descriptions])
+    zero_shot = bool(plan.descriptions) and not examples.texts and dev is None
+    if zero_shot:
+        _check_zero_shot(plan)
+    dev, set_aside = dev and dev.cleaned(plan.rules), None
+    if not zero_shot:
+        examples, set_aside = _joined(examples.cleaned(plan.rules), dev)
     texts, all_targets = examples.texts, examples.targets
-    targets, notes = _frequent(all_targets, plan.min_count)
+    targets, notes = _frequent(all_targets, 1 if zero_shot else plan.min_count)
+    targets = _with_described(targets, all_targets, plan, notes)
     Constraints.compile(plan.rules, targets.names)  # refuses bad rules before the long work
     plan.rules.own_labels(targets.names)
     batches(texts, 1, 1)  # likewise texts that are too long
 
     prints = fingerprints(texts)
     split = Split.make(prints, targets, plan.seed, set_aside)
-    if len(np.unique(prints[~split.dev])) < 2:
+    if len(np.unique(prints[~split.dev])) < 2 and not zero_shot:
         raise DataError("Training needs at least two different texts with known labels. Add more rows.")
     if set_aside is not None and (repeats := int((set_aside & ~split.dev).sum())):
         notes.append(f"{repeats:,} held-out rows repeat a training text, so they were used for training instead.")
-    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint)
+    descriptions = {key(name): text for name, text in plan.descriptions.items()}
+    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint, descriptions)
     trained = preset(plan.model).trainer().train(job)
 
     progress("Tuning decisions", 0, 1)
     once = first_copies(prints[trained.held_rows])  # copies of a text are one trial, not many
-    truth, _ = all_targets.take(trained.held_rows[once]).truth(targets.names)
-    held_out = HeldOut.of(trained.held_scores.take(once), truth, trained.held_roles[once], _fewest_labels(targets))
+    marks, _ = (all_targets if truth is None else truth).take(trained.held_rows[once]).truth(targets.names)
+    held_out = HeldOut.of(trained.held_scores.take(once), marks, trained.held_roles[once], _fewest_labels(targets))
     tuned = tuning.tune(held_out, targets.names, plan.goal, plan.rules, tuning_settings)
     source = "held-out" if not split.dev.any() else "dev" if dev else "newest"
+    source = "none" if zero_shot else source if truth is None else "teacher"
     if dev and split.dev[trained.learnt_rows].any():
         notes.append("The saved model learnt from the dev rows too, so test it on others (--set refit=off stops this).")
     record = Record(
@@ -150,10 +166,42 @@ def retune(
     held_out, source = predictor.held_out, record.estimate["source"]
     if examples is not None:
         held_out, source = _scored(predictor, examples.cleaned(rules)), "held-out"
-    tuned = tuning.tune(held_out, predictor.labels, goal or predictor.decisions.goal, rules, tuning_settings)
+    goal = goal or predictor.decisions.goal
+    if source in ("none", "teacher"):
+        refuse_promises(goal, rules, "Give `polytag tune` a file of labelled rows")
+    tuned = tuning.tune(held_out, predictor.labels, goal, rules, tuning_settings)
     given = record.settings | {name: _plain(value) for name, value in (changes or {}).items()}
     record = replace(record, rules=rules, settings=given, estimate=_estimate(tuned, source))
     return replace(predictor, decisions=tuned.decisions, held_out=held_out, record=record)
+
+
+def refuse_promises(goal: Goal, rules: Rules, remedy: str) -> None:
+    if goal.level is not None or any(own.measure != "threshold" for own in rules.labels):
+        raise SettingError(
+            f"A precision or recall can be promised only on real labels. {remedy}, or choose another goal."
+        )
+
+
+def _check_zero_shot(plan: Plan) -> None:
+    if preset(plan.model).family != "pretrained":
+        raise SettingError(
+            f"The model {plan.model} cannot learn from label names alone. Use best, or give labelled rows."
+        )
+    refuse_promises(plan.goal, plan.rules, "Give labelled rows")
+
+
+def _with_described(targets: LabelMatrix, given: LabelMatrix, plan: Plan, notes: list[str]) -> LabelMatrix:
+    """With the described labels that no row has."""
+    described, known = plan.rules.cleaned(LabelMatrix.from_rows([], plan.descriptions)), set(map(key, given.names))
+    new = [name for name in described.names if key(name) not in known]
+    if new and len(targets):
+        if len(new) == len(described.names):
+            raise DataError(
+                f"None of the label names ({listed(new)}) is a label of the data ({listed(given.names)}). "
+                "Begin each line with a label as the data spell it, such as `3: refund`."
+            )
+        notes.append(f"No row has these labels, so only their names and descriptions teach them: {listed(new)}.")
+    return targets.aligned([*targets.names, *new]) if new else targets
 
 
 def _joined(examples: Examples, dev: Examples | None) -> tuple[Examples, Mask | None]:
@@ -190,7 +238,7 @@ def _frequent(targets: LabelMatrix, min_count: int) -> tuple[LabelMatrix, list[s
 
 def _fewest_labels(targets: LabelMatrix) -> int:
     """In a small file, every row may have several labels by chance."""
-    fewest = int(targets.sizes().min())
+    fewest = int(targets.sizes().min()) if len(targets) else 0
     return fewest if len(targets) >= _ROWS_TO_SHOW_A_MINIMUM else min(fewest, 1)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from polytag import __version__
-from polytag.cli import check, compare, demo, evaluate, info, predict, train, tune
+from polytag.cli import check, compare, demo, distill, evaluate, info, predict, train, tune
 from polytag.cli.options import with_option_groups
 from polytag.cli.output import NoteHandler, note
 from polytag.errors import PolytagError
@@ -28,6 +28,7 @@ for command in (
     evaluate.evaluate,
     tune.tune,
     compare.compare,
+    distill.distill,
     info.info,
 ):
     app.command()(with_option_groups(command))

@@ -1,5 +1,6 @@
 """`polytag compare`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +35,8 @@ def compare(
     plans = {spec: training.plan(spec.split(":")[0], spec.split(":")[1:]) for spec in specs}
     dataset = reading.read([data], date=training.date)
     note(*dataset.summary())
+    described = next(iter(plans.values())).describing(training.label_names, dataset.targets.names, reading.encoding)
+    plans = {spec: replace(plan, descriptions=described.descriptions) for spec, plan in plans.items()}
     dev, held = (
         examples_of(reading.read_beside(path, dataset), dataset.targets.names) if path else None
         for path in (training.dev, test)

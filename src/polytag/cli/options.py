@@ -26,15 +26,17 @@ def _option(panel: str) -> Callable[..., Any]:
 
 _reading, _training = _option("Reading the data (most files need none of these)"), _option("Training")
 GOALS = "micro-f1, macro-f1, samples-f1, exact-match, hamming, precision=0.9, recall=0.9 or native"
-_DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and their labels."
+MODELS = f"One of: {', '.join(PRESETS)}."
+DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and their labels."
 _JOBS = "Threads. Default: one a core."
 _RULES = "Rules that predictions obey, in TOML."
+_LABEL_NAMES = "One label a line, with any description after a colon or a tab; or a table of both."
 _SET = "Change a setting. Repeatable."
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `polytag train` wrote.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file of texts and their labels.")]
-DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=_DATA)]
-ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help=f"One of: {', '.join(PRESETS)}.")]
+DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA)]
+ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help=MODELS)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help=_JOBS, show_default=False)]
 RulesFile = Annotated[Path | None, typer.Option("--rules", metavar="FILE", help=_RULES)]
@@ -95,9 +97,13 @@ class Training:
     optimize: Annotated[str | None, _training(metavar="GOAL", help=f"{GOALS}. Default: micro-f1.")] = None
     rules: Annotated[Path | None, _training(metavar="FILE", help=_RULES)] = None
     min_count: Annotated[int, _training(metavar="N", min=1, help="Drop labels with fewer examples.")] = 1
+    label_names: Annotated[Path | None, _training(metavar="FILE", help=_LABEL_NAMES)] = None
     seed: Annotated[int, _training(metavar="N", min=0, help="One seed gives one result. Default: 0.")] = 0
     jobs: Annotated[int | None, _training(metavar="N", min=1, help=_JOBS)] = None
     changes: Annotated[list[str] | None, _training("--set", metavar="KEY=VALUE", help=_SET)] = None
+
+    def inputs(self) -> list[Path | None]:
+        return [self.dev, self.rules, self.label_names]
 
     def plan(self, model: str, changes: Iterable[str] = ()) -> "Plan":
         from polytag.decide.goals import Goal

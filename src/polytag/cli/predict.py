@@ -42,6 +42,7 @@ def predict(
 
     Without -o, CSV goes to standard output.
     """
+    from polytag.describe import warnings_of
     from polytag.predictor import Predictor
 
     if given and data:
@@ -49,6 +50,7 @@ def predict(
     if not given and not data and sys.stdin.isatty():
         raise SettingError('Give a file to tag, or --input "a text", or - to read standard input.')
     predictor = Predictor.load(model)
+    note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
 
     def run(texts: list[str]) -> "Prediction":
         return predictor.run(

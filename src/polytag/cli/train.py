@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polytag.cli.options import DataFiles, ModelName, Reading, Training
+from polytag.cli.options import DATA, MODELS, Reading, Training
 from polytag.cli.output import command_line, note, progress_bar, say
 from polytag.cli.wording import say_quality
+from polytag.errors import SettingError
 from polytag.launch import is_first_process
 
 if TYPE_CHECKING:
@@ -21,29 +22,38 @@ ModelOutput = Annotated[Path | None, typer.Option("--output", "-o", metavar="MOD
 
 
 def train(
-    data: DataFiles,
     training: Training,
     reading: Reading,
+    data: Annotated[list[Path] | None, typer.Argument(metavar="DATA", help=DATA)] = None,
     output: ModelOutput = None,
-    model: ModelName = "fast",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=f"{MODELS} Default: fast.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a neural training that was cut off.")] = False,
 ) -> None:
     """Train a tagger, and estimate how good it is.
 
-    Without -o, `tickets.csv` gives `tickets.polytag` in the current folder.
+    Without -o, `tickets.csv` gives `tickets.polytag` in the current folder. With --label-names and no DATA, the
+    tagger works from the names alone.
     """
     from polytag.data.checks import many_one_offs
     from polytag.models.job import Checkpoint
     from polytag.models.presets import preset
 
+    source = data[0] if data else training.label_names
+    if source is None or (not data and (training.dev or training.date)):
+        raise SettingError("Give a file of texts and their labels: polytag train DATA.")
+    model = model or ("fast" if data else "best")
     plan = training.plan(model)
-    output = output or Path(f"{Path(data[0].name.removesuffix('.gz')).stem}.polytag")
-    check_model_output(output, [*data, training.dev, training.rules, reading.labels_file])
+    output = output or Path(f"{Path(source.absolute().name.removesuffix('.gz')).stem}.polytag")
+    check_model_output(output, [*(data or ()), *training.inputs(), reading.labels_file])
+    if not data:
+        _zero_shot(plan.describing(source, (), reading.encoding), output)
+        return
     checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), resume) if preset(model).resumes else None
     if checkpoint and is_first_process():
         checkpoint.check()
     dataset = reading.read(data, date=training.date)
     note(*dataset.summary())
+    plan = plan.describing(training.label_names, dataset.targets.names, reading.encoding)
     if plan.min_count == 1 and (one_offs := many_one_offs(plan.rules.cleaned(dataset.targets))):
         note(one_offs.message)
     dev = reading.read_beside(training.dev, dataset) if training.dev else None
@@ -54,6 +64,17 @@ def train(
         save_and_report(predictor, output)
         if checkpoint:
             checkpoint.discard()
+
+
+def _zero_shot(plan: "Plan", output: Path) -> None:
+    from polytag import training
+    from polytag.data.phrases import counted, listed
+    from polytag.labels.matrix import LabelMatrix
+
+    note(f"Read {counted(len(plan.descriptions), 'label')}: {listed(list(plan.descriptions), 12)}.")
+    with progress_bar() as progress:
+        predictor = training.train(training.Examples([], LabelMatrix.from_rows([])), plan, None, progress)
+    save_and_report(predictor, output)
 
 
 def check_model_output(output: Path, inputs: list[Path | None]) -> None:

@@ -14,7 +14,7 @@ NAMES = {
     "jaccard": "Jaccard",
     "hamming_loss": "Hamming loss",
 }
-_SOURCES = {"held-out": "held-out rows", "dev": "dev rows", "newest": "newest rows"}
+_SOURCES = {"held-out": "held-out rows", "dev": "dev rows", "newest": "newest rows", "teacher": "held-out texts"}
 _HEADLINE = ("micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match")
 _SMALL = 1000
 _GOAL_ROWS = {"samples-f1": ("samples_f1",), "hamming": ("hamming_loss",)}
@@ -36,9 +36,14 @@ def say_metrics(names: tuple[str, ...], metrics: dict[str, Any], intervals: dict
 def say_quality(described: dict[str, Any]) -> None:
     """The estimate and the guarantees, and a minimum number of labels that the user did not ask for."""
     estimate = described["estimate"]
+    if estimate["source"] == "none":
+        say("It learnt from the labels' names alone, so its scores are uncalibrated.")
+        return
     rows = f"{estimate['rows']:,} {_SOURCES[estimate['source']]}"
     if "metrics" in estimate:
-        say(f"Expected quality, from {rows}{'' if described['guarantees'] else ' that chose no setting'}:")
+        how = "" if described["guarantees"] else " that chose no setting"
+        how = ", if the teacher's probabilities are right" if estimate["source"] == "teacher" else how
+        say(f"Expected quality, from {rows}{how}:")
         say_metrics(_HEADLINE + _GOAL_ROWS.get(described["optimize"], ()), estimate["metrics"], estimate["intervals"])
         if estimate["source"] == "held-out" and described["rows"] < _SMALL and "c" in described["settings"]:
             say("The saved model learnt from those rows too, so on a file this small it is likely to do better.")

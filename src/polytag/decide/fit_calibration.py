@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from polytag import logistic
 from polytag.arrays import Floats, Ints, Mask, sigmoid
-from polytag.decide import logistic
 from polytag.decide.calibration import CONTEXT_FEATURES, DEEPEST, FAINT, Calibration
 from polytag.decide.heldout import Sample, spread
-from polytag.decide.logistic import Cells
+from polytag.logistic import Cells
 from polytag.scores import Scores
 
 _NEIGHBOURS = 8
@@ -70,7 +70,7 @@ def fit_calibration(sample: Sample, dependence: bool | None) -> Calibration:
 
 def _floor(scores: Scores, line: Floats) -> np.float32:
     """Tuning sees a row's best candidates and prediction sees them all, so totals count only what both see."""
-    if scores.is_dense:
+    if scores.is_dense or not len(scores):
         return FAINT
     return max(FAINT, np.float32(line[0] + line[1] * np.quantile(scores.logits.min(1), 0.99)))
 
@@ -83,7 +83,7 @@ def _thinned(scores: Scores, present: Mask, known: Mask) -> tuple[Ints, Ints, Fl
     stands_for = np.where(some_present, 1, max(1, known.size / _ROUGH_CELLS))
     rough = _fit_line(scores.logits.ravel()[some], some_present, stands_for.astype(np.float64))
     chance = np.where(present, 1, np.clip(sigmoid(rough[0] + rough[1] * scores.logits) / _EASY, 0.02, 1))
-    chance = np.maximum(chance, min(1, _ROUGH_CELLS / known.size))
+    chance = np.maximum(chance, min(1, _ROUGH_CELLS / max(1, known.size)))
     rows, places = np.divmod(np.flatnonzero(known & (rng.random(known.shape, np.float32) < chance)), known.shape[1])
     return rows, places, 1 / chance[rows, places].astype(np.float64)
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polytag import logistic
 from polytag.arrays import Floats
-from polytag.decide import logistic, thresholds
+from polytag.decide import thresholds
 from polytag.decide.constraints import Constraints
 from polytag.decide.decisions import CONFIDENCE_FEATURES, Decisions, Guarantee
 from polytag.decide.fit_calibration import fit_calibration

@@ -44,6 +44,12 @@ class LabelMatrix:
         return cls(tuple(spellings), _cells(rows, columns), _cells(unknown, columns), unlabelled).tidied()
 
     @classmethod
+    def from_sets(cls, sets: LabelSets, names: Sequence[str]) -> Self:
+        shape = sets.count, len(names)
+        present = csr_array((np.ones(len(sets.rows), bool), (sets.rows, sets.labels)), shape)
+        return cls(tuple(names), present, csr_array(shape, dtype=bool), np.zeros(sets.count, bool))
+
+    @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         """The parts' rows, one after another, over all their labels: sorted, unless the first has them all."""
         counts: dict[str, int] = {}

@@ -1,7 +1,8 @@
 """What every model's trainer is given, and what it gives back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from polytag.data.splits import Split
 from polytag.errors import DataError, SettingError
 from polytag.files import check_output
 from polytag.labels.matrix import LabelMatrix
+from polytag.labels.names import key
 from polytag.models import BaseModel
 from polytag.scores import Role, Scores
 from polytag.texts import Texts
@@ -50,6 +52,15 @@ class Job:
     jobs: int | None
     progress: Progress
     checkpoint: Checkpoint | None = None
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # by the label's key
+
+    @property
+    def meanings(self) -> list[str]:
+        """Each label in words: its name, and its description if it has one."""
+        return [
+            ": ".join(filter(None, [re.sub("[_-]", " ", name), self.descriptions.get(key(name))]))
+            for name in self.targets.names
+        ]
 
     def rounds(self, one_round_from: int, enough: int) -> list[tuple[Ints, Ints]]:
         """The rows to learn from and the rows to score, for each round of cross-fitting.

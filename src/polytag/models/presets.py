@@ -53,6 +53,7 @@ def _neural(about: str, published: Mapping[str, Row], **settings: Any) -> Preset
 
 PRESETS = {
     "fast": Preset("sparse", "word and character n-grams, linear"),
+    "best": Preset("pretrained", "a fine-tuned pretrained encoder, blended with fast"),
     "hseq": _neural("hierarchical sequence-to-sequence", papers.HSEQ, encoder="stacks", head="sequence"),
     "sgm": _neural(
         "sequence generation with a global embedding", papers.SGM,

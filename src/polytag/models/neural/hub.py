@@ -1,5 +1,6 @@
 """Pretrained encoders, from the Hugging Face hub or a folder. Code that comes with one is never run."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,9 +38,13 @@ def load_encoder(name: str, **options: Any) -> tuple[Any, Any]:
 def _quietly() -> Iterator[None]:
     """Transformers reports each unused weight of a language model's own head."""
     logging = transformers.logging
-    level = logging.get_verbosity()
+    level, hide_bars = logging.get_verbosity(), logging.is_progress_bar_enabled() and not sys.stderr.isatty()
     logging.set_verbosity(logging.ERROR)
+    if hide_bars:
+        logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
+        if hide_bars:
+            logging.enable_progress_bar()

@@ -221,6 +221,10 @@ def _optimizer(
     )
 
 
+def duration(seconds: float) -> str:
+    return f"about {max(1, seconds):.0f} s" if seconds < 100 else f"about {seconds / 60:.0f} min"
+
+
 class _Clock:
     """Only for what the user is told."""
 
@@ -232,8 +236,7 @@ class _Clock:
         return (time.monotonic() - self._start) * (self._steps - step) / max(1, step - self.first)
 
     def left(self, step: int) -> str:
-        seconds = self.seconds_left(step)
-        return f"about {seconds:.0f} s to go" if seconds < 100 else f"about {seconds / 60:.0f} min to go"
+        return f"{duration(self.seconds_left(step))} to go"
 
     def should_report(self) -> bool:
         due = time.monotonic() - self._reported > 5

@@ -6,7 +6,6 @@ import numpy as np
 
 from polytag.arrays import Floats, Ints, Mask, aligned_zeros
 from polytag.kernels import in_threads
-from polytag.labels.matrix import LabelMatrix
 from polytag.models.job import Job, Trained
 from polytag.models.sparse.features import build_features
 from polytag.models.sparse.lanes import LANES
@@ -14,7 +13,6 @@ from polytag.models.sparse.model import Model, padded
 from polytag.models.sparse.solver import Block, solve
 from polytag.scores import Role, Scores
 from polytag.settings import between
-from polytag.texts import Texts
 
 _C_LADDER = (0.02, 0.05, 0.12, 0.3, 0.75, 2.0, 5.0)
 _FIRST_RUNGS = (2, 3)
@@ -40,8 +38,9 @@ class Settings:
 class Problem:
     """The feature matrix and the labels, ready to be solved one block of labels at a time."""
 
-    def __init__(self, texts: Texts, targets: LabelMatrix, settings: Settings, seed: int, jobs: int | None) -> None:
-        self.settings, self.seed, self.jobs = settings, seed, jobs
+    def __init__(self, job: Job) -> None:
+        texts, targets, settings, jobs, meanings = job.texts, job.targets, job.settings, job.jobs, job.meanings
+        self.settings, self.seed, self.jobs = settings, job.seed, jobs
         self.rows, self.width = len(texts), padded(len(targets.names))
         by_frequency = np.argsort(-targets.counts(), kind="stable")
         self.columns = np.argsort(by_frequency).astype(np.int32)
@@ -49,7 +48,7 @@ class Problem:
         self._present = targets.present.tocsc()[:, by_frequency]
         self._unknown = targets.unknown.tocsc()[:, by_frequency]
         # A label's name is one more example of it, and says nothing of the others. Rare labels gain most.
-        names = [targets.names[label].replace("_", " ").replace("-", " ") for label in by_frequency]
+        names = [meanings[label] for label in by_frequency]
         self._named = np.array([any(map(str.isalpha, name)) for name in names])
         most_features = max(_MOST_WEIGHTS // self.width, _FEWEST_FEATURES)
         self.features = build_features(texts + names, settings.min_texts, most_features, jobs)
@@ -96,7 +95,7 @@ class Problem:
 def train(job: Job) -> Trained:
     settings: Settings = job.settings
     job.progress("Finding n-grams", 0, 1)
-    problem = Problem(job.texts, job.targets, settings, job.seed, job.jobs)
+    problem = Problem(job)
     rounds = job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS)
     job.progress("Choosing the regularisation", 0, 1)
     roles = job.roles()
