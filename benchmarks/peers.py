@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 THREADS = 2
 _UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
-_WORDS = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]{2,}"  # the usual, or one ideograph or kana
+WORDS = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]{2,}"  # the usual, or one ideograph or kana
 _OWN_THRESHOLD_EXAMPLES = 10
 
 
@@ -48,7 +48,7 @@ class ScikitLearn:
         labels = corpus.matrix(corpus.train.labels)
         start = time.perf_counter()
         self._features = make_union(
-            TfidfVectorizer(ngram_range=(1, 2), token_pattern=_WORDS, sublinear_tf=True, min_df=2),
+            TfidfVectorizer(ngram_range=(1, 2), token_pattern=WORDS, sublinear_tf=True, min_df=2),
             TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, min_df=2),
         )
         train, dev = self._features.fit_transform(corpus.train.texts), self._features.transform(corpus.dev.texts)
@@ -131,7 +131,7 @@ class LibMultiLabel:
 
         labels = csr_matrix(corpus.matrix(corpus.train.labels))
         start = time.perf_counter()
-        self._features = TfidfVectorizer(token_pattern=_WORDS)
+        self._features = TfidfVectorizer(token_pattern=WORDS)
         features = self._features.fit_transform(corpus.train.texts)
         self._model = train_1vsrest(labels, features, options="-s 1 -B 1", verbose=False)
         self.seconds = time.perf_counter() - start

@@ -53,14 +53,30 @@ def test_unknown_cells_count_nowhere():
     assert found["hamming_loss"] == pytest.approx((true != predicted)[~unknown].mean())
 
 
+def ranked(probabilities, true, candidates=7):
+    labels = np.sort(np.argsort(-probabilities)[:, :candidates])
+    truth = Truth(LabelSets.from_mask(true), LabelSets.from_mask(true & False), 7)
+    return ranking.ranking(ranking.Cells.of(np.take_along_axis(probabilities, labels, 1), labels, truth))
+
+
+def test_labels_that_are_not_candidates_rank_as_zeros():
+    true, probabilities = draw(0)
+    kept = np.where(probabilities >= np.sort(probabilities)[:, [-3]], probabilities, 0)
+    found, _ = ranked(probabilities, true, 3)
+    for average in ("micro", "macro"):
+        assert found[f"{average}_auc"] == pytest.approx(reference.roc_auc_score(true, kept, average=average))
+        expected = reference.average_precision_score(true, kept, average=average)
+        assert found[f"{average}_average_precision"] == pytest.approx(expected)
+
+
 def test_ranking_metrics_match_scikit_learn():
     true, probabilities = draw(0)
-    tied, _ = ranking.ranking(probabilities.round(1), true, np.ones_like(true))
+    tied, _ = ranked(probabilities.round(1), true)
     for average in ("micro", "macro"):
         arguments = {"y_true": true, "y_score": probabilities.round(1), "average": average}
         assert tied[f"{average}_auc"] == pytest.approx(reference.roc_auc_score(**arguments))
         assert tied[f"{average}_average_precision"] == pytest.approx(reference.average_precision_score(**arguments))
-    found, _ = ranking.ranking(probabilities, true, np.ones_like(true))
+    found, _ = ranked(probabilities, true)
     true, probabilities = true[true.any(1)], probabilities[true.any(1)]
     for k in (1, 3, 5):
         assert found[f"ndcg_at_{k}"] == pytest.approx(reference.ndcg_score(true, probabilities, k=k))

@@ -11,7 +11,7 @@ from polytag.labels.sets import LabelSets
 from polytag.models.job import Progress
 from polytag.predictor import Predictor
 from polytag.texts import Texts
-from polytag.training import Examples, Plan, refuse_promises, retune, silent, train
+from polytag.training import Examples, Plan, refuse_promises, retune, silent, train_and_score
 
 _FEWEST_TEXTS = 100
 
@@ -31,13 +31,15 @@ def distill(
     plain = replace(rules, labels=(), rename={}, ignore=())
     teacher, rng = retune(teacher, Goal(), plain), np.random.default_rng(plan.seed)
     guessed, drawn, done = [], [], 0
-    for part in teacher.parts(texts, probabilities=True, jobs=plan.jobs):
-        assert part.probabilities is not None
+    for part in teacher.parts(texts, scores=True, jobs=plan.jobs):
+        scores = part.calibrated()
         guessed.append(part.sets)
-        drawn.append(LabelSets.from_mask(rng.random(part.probabilities.shape) < part.probabilities))
+        drawn.append(LabelSets.from_mask(rng.logistic(size=scores.logits.shape) < scores.logits, scores.labels))
         progress("Tagging with the teacher", done := done + part.sets.count, len(texts))
     targets, truth = (LabelMatrix.from_sets(LabelSets.stack(sets), teacher.labels) for sets in (guessed, drawn))
-    student = train(Examples(texts, targets), replace(plan, optimize=Goal(), rules=plain), None, progress, truth=truth)
+    student, _ = train_and_score(
+        Examples(texts, targets), replace(plan, optimize=Goal(), rules=plain), None, progress, truth=truth
+    )
     # The student has learnt, at one remove, from all that the teacher did.
     inherited = replace(
         student.record,

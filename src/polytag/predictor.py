@@ -56,8 +56,12 @@ class Record:
 
 class Prediction(NamedTuple):
     sets: LabelSets
-    probabilities: Floats | None  # (texts, labels)
+    scores: Scores | None  # calibrated
     confidence: Floats | None  # (texts,)
+
+    def calibrated(self) -> Scores:
+        assert self.scores is not None
+        return self.scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,19 +98,22 @@ class Predictor:
     def predict_proba(self, texts: Any, jobs: int | None = None) -> Floats:
         """(texts, labels) calibrated probabilities, in the order of `labels`."""
         calibration = self.decisions.calibration
-        parts = self.each_batch(as_texts(texts), lambda raw: _probabilities(calibration.apply(raw)), jobs)
+        parts = self.each_batch(as_texts(texts), lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
         return np.concatenate(list(parts))
 
     def run(self, texts: Texts, **options: Any) -> Prediction:
         """The `parts` joined."""
-        sets, *others = zip(*self.parts(texts, **options), strict=True)
-        probabilities, confidence = (None if parts[0] is None else np.concatenate(parts) for parts in others)
-        return Prediction(LabelSets.stack(sets), probabilities, confidence)
+        sets, scores, confidence = zip(*self.parts(texts, **options), strict=True)
+        return Prediction(
+            LabelSets.stack(sets),
+            None if scores[0] is None else Scores.stack(scores),
+            None if confidence[0] is None else np.concatenate(confidence),
+        )
 
     def parts(
         self,
         texts: Texts,
-        probabilities: bool = False,
+        scores: bool = False,
         confidence: bool = False,
         top: int | None = None,
         jobs: int | None = None,
@@ -119,7 +126,7 @@ class Predictor:
             sets = decisions.choose(raw, calibrated) if top is None else decisions.top(calibrated, top)
             return Prediction(
                 sets,
-                _probabilities(calibrated) if probabilities else None,
+                calibrated if scores else None,
                 decisions.confidence(calibrated, sets) if confidence else None,
             )
 
@@ -127,11 +134,7 @@ class Predictor:
 
     def each_batch(self, texts: Texts, use: Callable[[Scores], T], jobs: int | None) -> Iterator[T]:
         """What `use` makes of the model's scores, for one batch after another."""
-        rows = max(16, min(_BATCH_ROWS, _BATCH_CELLS // len(self.labels)))
+        rows = max(16, min(_BATCH_ROWS, _BATCH_CELLS // self.model.candidates))
         parts = batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
         threads = 1 if self.model.spreads_itself else jobs
         return in_threads(lambda part: use(self.model.score(texts[part], jobs)), parts, threads)
-
-
-def _probabilities(calibrated: Scores) -> Floats:
-    return sigmoid(calibrated.to_dense())

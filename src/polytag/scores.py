@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from polytag.arrays import Array, Floats, Ints, Mask, expect
+from polytag.arrays import Array, Floats, Ints, Mask, expect, sigmoid
+from polytag.labels.sets import LabelSets
 
 # With more labels than this, tuning looks only at each row's best candidates.
 SHORTLIST = 64
@@ -91,6 +92,32 @@ class Scores:
         labels = np.take_along_axis(self.cell_labels(), best, axis=1)
         decoded = None if self.decoded is None else np.take_along_axis(self.decoded, best, axis=1)
         return type(self)(np.take_along_axis(self.logits, best, axis=1), labels, self.width, decoded)
+
+    def best(self, count: int) -> tuple[Ints, Floats]:
+        """(rows, at most `count`) each row's best labels and their logits, best first."""
+        short = self.shortlisted(count)
+        order = np.argsort(-short.logits, 1, kind="stable")
+        return np.take_along_axis(short.cell_labels(), order, 1), np.take_along_axis(short.logits, order, 1)
+
+    def named(self, names: Sequence[str], count: int) -> list[dict[str, float]]:
+        """From each row's `count` best labels to their probabilities, best first."""
+        labels, logits = self.best(count)
+        rows = zip(labels.tolist(), sigmoid(logits.astype(np.float64)).round(6).tolist(), strict=True)
+        return [{names[label]: chance for label, chance in zip(*row, strict=True)} for row in rows]
+
+    def including(self, sets: LabelSets) -> Self:
+        """With the labels of `sets` among each row's candidates, in place of its worst and scored like them."""
+        if self.is_dense:
+            return self
+        held, labels, logits = sets.at(self.labels), self.labels.copy(), self.logits.copy()
+        missing = sets.where(self.at(sets.rows, sets.labels, np.inf) == np.inf)
+        rank = np.arange(len(missing.rows)) - missing.starts()[missing.rows]
+        fits = rank < (~held).sum(1)[missing.rows]
+        places = np.argsort(np.where(held, np.inf, logits), 1)[missing.rows[fits], rank[fits]]
+        labels[missing.rows[fits], places] = missing.labels[fits]
+        logits[missing.rows[fits], places] = self.logits.min(1)[missing.rows[fits]]
+        order = np.argsort(labels, 1)
+        return type(self)(np.take_along_axis(logits, order, 1), np.take_along_axis(labels, order, 1), self.width)
 
     def to_dense(self) -> Floats:
         """(rows, labels) logits."""

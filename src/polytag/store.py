@@ -69,6 +69,13 @@ def read(path: Path) -> Any:
         return _with_arrays(document["content"], arrays)
 
 
+def identity(path: Path) -> str:
+    """The start of the file's checksum."""
+    with path.open("rb") as file:
+        file.seek(-_DIGEST_SIZE, os.SEEK_END)
+        return file.read(6).hex()
+
+
 @contextmanager
 def refusing_nonsense(path: Path) -> Iterator[None]:
     """A right checksum shows that a file is unchanged, not that polytag wrote it."""

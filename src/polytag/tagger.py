@@ -20,6 +20,9 @@ from polytag.describe import describe, warnings_of
 from polytag.distill import distill
 from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
+from polytag.inspect.audit import audit
+from polytag.inspect.explain import explain
+from polytag.inspect.suggest import Pool
 from polytag.labels.given import label_matrix
 from polytag.labels.names import Form, key
 from polytag.models.job import Checkpoint
@@ -126,6 +129,35 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
         """What `polytag evaluate --json` prints."""
         return self._evaluation(X, y, full=True).to_json()
+
+    def report(self, X: Any, y: Any, path: str | os.PathLike[str]) -> None:
+        """Writes the page that `polytag evaluate --report` does."""
+        from polytag.evaluate.report import check_report, write_report
+
+        check_report(Path(path))
+        evaluation = self._evaluation(X, y, full=True)
+        write_report(Path(path), evaluation, evaluation.to_json(), "This tagger", self.n_jobs)
+
+    def explain(self, text: str) -> dict[str, Any]:
+        """What `polytag explain --json` prints."""
+        return explain(self._fitted(), text, None, self.n_jobs)
+
+    def audit(self, X: Any, y: Any) -> list[dict[str, Any]]:
+        """Every row, most suspect first: its `index` (from 0), `suspicion`, and labels to `add` and `remove`.
+
+        It trains models with this tagger's settings, and neither needs nor changes a fit.
+        """
+        examples, _ = _examples(X, y)
+        found = audit(examples, self._plan(examples.targets.names))
+        return [
+            {"index": row, "suspicion": float(found.suspicion[row]), "add": found.add[row], "remove": found.remove[row]}
+            for row in found.order().tolist()
+        ]
+
+    def suggest(self, X: Any, n: int = 100) -> list[int]:
+        """The positions in `X` of the `n` texts most worth labelling, best first."""
+        pool = Pool(self._fitted(), n, self.n_jobs)
+        return list(pool.add(as_texts(X))[pool.chosen()].tolist())
 
     def info(self) -> dict[str, Any]:
         """What `polytag info --json` prints."""

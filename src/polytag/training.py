@@ -21,7 +21,7 @@ from polytag.evaluate.intervals import estimate
 from polytag.evaluate.metrics import Tally
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
-from polytag.models.job import Checkpoint, Job, Progress
+from polytag.models.job import Checkpoint, Job, Progress, Trained
 from polytag.models.presets import preset
 from polytag.predictor import Predictor, Record
 from polytag.scores import Role, Scores
@@ -94,8 +94,18 @@ def train(
     dev: Examples | None = None,
     progress: Progress = silent,
     checkpoint: Checkpoint | None = None,
-    truth: LabelMatrix | None = None,
 ) -> Predictor:
+    return train_and_score(examples, plan, dev, progress, checkpoint)[0]
+
+
+def train_and_score(
+    examples: Examples,
+    plan: Plan,
+    dev: Examples | None,
+    progress: Progress,
+    checkpoint: Checkpoint | None = None,
+    truth: LabelMatrix | None = None,
+) -> tuple[Predictor, Trained]:
     """`truth` stands in for the examples' labels in tuning, where those are only a teacher's guesses."""
     model_settings, tuning_settings = plan.filled_settings()
     plan.rules.check_cleaning([*examples.targets.names, *(dev.targets.names if dev else ()), *plan.descriptions])
@@ -145,7 +155,7 @@ def train(
         estimate=_estimate(tuned, source),
         notes=(*notes, *trained.notes),
     )
-    return Predictor(targets.names, trained.model, tuned.decisions, held_out, record)
+    return Predictor(targets.names, trained.model, tuned.decisions, held_out, record), trained
 
 
 def retune(

@@ -15,7 +15,7 @@ from polytag.data import sinks, table
 from polytag.data.options import ReadOptions, Trained
 from polytag.data.reader import read
 from polytag.data.stream import TextBatch, stream_texts
-from polytag.data.writer import check_format, open_writer
+from polytag.data.writer import check_table_output, open_writer
 from polytag.errors import DataError, OutputError
 from polytag.labels.names import clean, key
 
@@ -165,7 +165,7 @@ def test_workbook_cells_are_strings(tmp_path):
 
 def test_what_cannot_be_written_is_refused_and_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(OutputError, match=r"\.jsonl"):
-        check_format(tmp_path / "out.docx")
+        check_table_output(tmp_path / "out.docx")
     with pytest.raises(OutputError, match="row 2, column 1"):
         write(tmp_path / "out.xlsx", ["x" * 40_000], [[]])
     monkeypatch.setattr(sinks, "SHEET_ROWS", 2)

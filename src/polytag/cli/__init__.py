@@ -8,7 +8,21 @@ from typing import Annotated
 import typer
 
 from polytag import __version__
-from polytag.cli import check, compare, demo, distill, evaluate, info, predict, train, tune
+from polytag.cli import (
+    audit,
+    check,
+    compare,
+    demo,
+    distill,
+    evaluate,
+    explain,
+    info,
+    predict,
+    serve,
+    suggest,
+    train,
+    tune,
+)
 from polytag.cli.options import with_option_groups
 from polytag.cli.output import NoteHandler, note
 from polytag.errors import PolytagError
@@ -28,7 +42,11 @@ for command in (
     evaluate.evaluate,
     tune.tune,
     compare.compare,
+    explain.explain,
+    audit.audit,
+    suggest.suggest,
     distill.distill,
+    serve.serve,
     info.info,
 ):
     app.command()(with_option_groups(command))

@@ -23,6 +23,7 @@ def evaluate(
     data: DataFile,
     reading: Reading,
     json: Json = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page of findings.")] = None,
     against: Annotated[Path | None, typer.Option(metavar="MODEL", help="Compare with this model, row by row.")] = None,
     fail_under: Annotated[
         list[str] | None,
@@ -39,6 +40,10 @@ def evaluate(
     from polytag.predictor import Predictor
 
     gates = _gates(fail_under or [], against is not None)
+    if report:
+        from polytag.evaluate.report import check_report, write_report
+
+        check_report(report, [model, data, against, reading.labels_file])
     predictor, other = Predictor.load(model), Predictor.load(against) if against else None
     dataset = reading.read_truth(data, hint_of(predictor))
     note(*dataset.summary())
@@ -55,6 +60,9 @@ def evaluate(
     if unseen := results["unseen_labels"]:
         shown = ", ".join(list(unseen)[:10]) + ", ..." * (len(unseen) > 10)
         note(f"Labels that the model has not learnt count as misses ({sum(unseen.values()):,} in all): {shown}.")
+    if report:
+        write_report(report, evaluation, results, model.name, jobs)
+        note(f"Wrote {report}. It quotes some of the texts.")
     if json:
         say_json(results)
     else:

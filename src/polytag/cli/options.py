@@ -31,12 +31,14 @@ DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and thei
 _JOBS = "Threads. Default: one a core."
 _RULES = "Rules that predictions obey, in TOML."
 _LABEL_NAMES = "One label a line, with any description after a colon or a tab; or a table of both."
+_OUTPUT = "A .csv, .tsv, .jsonl, .parquet or .xlsx file."
 _SET = "Change a setting. Repeatable."
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `polytag train` wrote.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A file of texts and their labels.")]
 DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA", help=DATA)]
 ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help=MODELS)]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="OUT", help=_OUTPUT)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help=_JOBS, show_default=False)]
 RulesFile = Annotated[Path | None, typer.Option("--rules", metavar="FILE", help=_RULES)]
@@ -68,10 +70,12 @@ class Reading:
             date,
         )
 
-    def read(self, paths: Sequence[Path], hint: Trained = NO_HINT, date: str | None = None) -> "Dataset":
+    def read(
+        self, paths: Sequence[Path], hint: Trained = NO_HINT, date: str | None = None, keep_table: bool = False
+    ) -> "Dataset":
         from polytag.data.reader import read_dataset
 
-        return read_dataset(paths, self.options(date), hint)
+        return read_dataset(paths, replace(self.options(date), keep_table=keep_table), hint)
 
     def read_truth(self, path: Path, hint: Trained) -> "Dataset":
         """Rows to measure or tune on. Nobody may have checked a column of predictions, so it must be named."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polytag.cli.options import Jobs, ModelFile, Reading, hint_of
+from polytag.cli.options import Jobs, ModelFile, Output, Reading, hint_of
 from polytag.cli.output import note, progress_bar, say, say_table
 from polytag.errors import SettingError
 
@@ -26,10 +26,7 @@ def predict(
     given: Annotated[
         list[str] | None, typer.Option("--input", metavar="TEXT", help="A text to tag. Repeatable.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="OUT", help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."),
-    ] = None,
+    output: Output = None,
     scores: Annotated[bool, typer.Option("--scores", help="Add each label's probability, and confidence.")] = False,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Give the K most probable labels.")] = None,
     review_below: Annotated[
@@ -53,9 +50,7 @@ def predict(
     note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
 
     def run(texts: list[str]) -> "Prediction":
-        return predictor.run(
-            texts, probabilities=scores, confidence=scores or review_below is not None, top=top, jobs=jobs
-        )
+        return predictor.run(texts, scores=scores, confidence=scores or review_below is not None, top=top, jobs=jobs)
 
     if given and not output:
         _show(predictor, run(given), review_below)
@@ -64,16 +59,13 @@ def predict(
     from polytag.data.arrays import is_blank
     from polytag.data.phrases import counted
     from polytag.data.stream import TextBatch, stream_texts
-    from polytag.data.writer import check_format, open_writer
-    from polytag.files import check_output
+    from polytag.data.writer import check_table_output, open_writer
 
-    check_format(output)
-    if output:
-        check_output(output, [model, data])
+    check_table_output(output, [model, data])
     source = sys.stdin.buffer if data is None or str(data) == "-" else data
     batches = [TextBatch.from_texts(given)] if given else stream_texts(source, reading.options(), hint_of(predictor))
     rows = empty = 0
-    step = max(1, _CELLS // len(predictor.labels)) if scores else sys.maxsize
+    step = max(1, _CELLS // predictor.model.candidates) if scores else sys.maxsize
     shows_progress = output is not None or not sys.stdout.isatty()
     with open_writer(output, predictor.labels) as writer, progress_bar(shows_progress) as progress:
         for batch in batches:
@@ -90,7 +82,7 @@ def predict(
 
 
 def _show(predictor: "Predictor", prediction: "Prediction", review_below: float | None) -> None:
-    sets, probabilities, confidence = prediction
+    sets, scores, confidence = prediction
     for row, labels in enumerate(sets.named(predictor.names)):
         say("|".join(labels))
         if not labels:
@@ -98,9 +90,6 @@ def _show(predictor: "Predictor", prediction: "Prediction", review_below: float 
         if confidence is not None:
             review = review_below is not None and confidence[row] < review_below
             say(f"  confidence {confidence[row]:.3f}" + ", needs review" * bool(review))
-        if probabilities is not None:
-            best = (-probabilities[row]).argsort(kind="stable")[: max(_SCORES_SHOWN, len(labels))]
-            say_table(
-                ["label", "probability"],
-                ([predictor.labels[at], float(probabilities[row, at])] for at in best),
-            )
+        if scores is not None:
+            (best,) = scores.take(slice(row, row + 1)).named(predictor.labels, max(_SCORES_SHOWN, len(labels)))
+            say_table(["label", "probability"], best.items())

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polytag.data import lists
+from polytag.data import corrections, lists
 from polytag.data.columns import Column
 from polytag.data.formats import FASTTEXT_PREFIX
 from polytag.data.marks import Mark, mark_of
@@ -19,7 +19,7 @@ from polytag.data.separators import (
     known_separators,
     split,
 )
-from polytag.data.vocabulary import PREDICTED
+from polytag.data.vocabulary import CORRECTED, PREDICTED
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix, PartialLabels
 from polytag.labels.names import commonest_spellings, key
@@ -39,17 +39,20 @@ def read_cells(
     cells = [value.strip() for value in values]
     _check_sizes(column, [[cell] for cell in cells], MAX_LABEL_CELL)
     counts = np.bincount(codes, minlength=len(cells)).tolist()
-    if label_sep is None and column.name == PREDICTED:
+    ours = column.name in (PREDICTED, CORRECTED)
+    if (label_sep is None and ours) or column.name == CORRECTED:
         label_sep = "|"
     elif label_sep is None and one_of_several and not any(each in cell for cell in cells for each in PUNCTUATION):
         label_sep = ""  # among several columns of labels, a space is part of a name
     sets, layout = _parsed(column, cells, counts, label_sep, frozenset(map(key, known)))
     _check_sizes(column, sets, MAX_LABEL)
     declared: list[str] = []
-    if column.name != PREDICTED and _is_multi_hot(column, sets):
+    if column.name == CORRECTED:
+        sets = corrections.understood(sets, counts)
+    elif not ours and _is_multi_hot(column, sets):
         declared = [str(at) for at in range(max(map(len, sets)))]
         sets, layout = [_positions(marks) for marks in sets], "0/1 lists, with labels named by position"
-    elif column.name != PREDICTED and _are_ids_as_floats(cells, known):
+    elif not ours and _are_ids_as_floats(cells, known):
         sets = [[cell.removesuffix(".0")] if cell else [] for cell in cells]
     if column.key == "annotations" and any('"result"' in cell for cell in cells):
         # Label Studio exports the tasks that nobody has opened yet, too.

@@ -16,6 +16,7 @@ class ReadOptions:
     encoding: str | None = None
     blank: Literal["none", "unknown"] = "none"
     date: str | None = None
+    keep_table: bool = False
 
 
 @dataclass(frozen=True)

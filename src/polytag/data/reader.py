@@ -21,7 +21,7 @@ from polytag.data.long_format import first_lines, long_groups, merged
 from polytag.data.options import NO_HINT, ReadOptions, Trained
 from polytag.data.phrases import counted
 from polytag.data.text_columns import joined_text, text_columns
-from polytag.data.vocabulary import PREDICTED
+from polytag.data.vocabulary import CORRECTED, PREDICTED
 from polytag.errors import DataError, SettingError
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
@@ -117,9 +117,10 @@ def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
         labelling.layout,
         tuple(str(column) for column in ignored if column.name or len(column.filled)),
         (*table.origin.remarks(), *labelling.notes),
+        table.data if options.keep_table else None,
     )
     may_be_long = len(labelling.columns.all) == 1 and not labelling.columns.marks and not options.labels_file
-    is_flat = labelling.layout != "lists" and dataset.label_columns != (PREDICTED,)
+    is_flat = labelling.layout != "lists" and dataset.label_columns not in ((PREDICTED,), (CORRECTED,))
     return _long_lines_merged(dataset, ignored) if may_be_long and is_flat else dataset
 
 
@@ -133,6 +134,7 @@ def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
         text_array=take(dataset.text_array, first),
         targets=merged(dataset.targets, np.arange(len(groups)), groups, len(first)),
         dates=None if dataset.dates is None else dataset.dates[first],
+        table=None if dataset.table is None else take(dataset.table, first),
         layout=f"one line a label: {counted(len(groups), 'line')} merged into {counted(len(first), 'row')}",
     )
 

@@ -84,13 +84,17 @@ def batched(
 
 
 def stacked(batches: Sequence[Table]) -> Table:
-    """One table from a file's batches. Batches of JSON may differ in their keys and types."""
-    parts = [batch.data for batch in batches]
+    """One table from a file's batches."""
+    numbers = np.concatenate([batch.numbers for batch in batches])
+    return Table(stacked_data([batch.data for batch in batches]), numbers, batches[0].origin)
+
+
+def stacked_data(parts: list[pa.Table]) -> pa.Table:
+    """Batches of JSON may differ in their keys and types."""
     if not all(part.schema.equals(parts[0].schema, check_metadata=True) for part in parts):
         names = list(dict.fromkeys(name for part in parts for name in part.column_names))
         parts = [_all_json(part, names) for part in parts]
-    numbers = np.concatenate([batch.numbers for batch in batches])
-    return Table(pa.concat_tables(parts), numbers, batches[0].origin)
+    return pa.concat_tables(parts)
 
 
 def _all_json(part: pa.Table, names: list[str]) -> pa.Table:

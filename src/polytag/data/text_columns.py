@@ -24,7 +24,8 @@ def text_columns(
     """In the order in which they are joined. `taken` columns are known to hold something else."""
     if options.text:
         return chosen(columns, options.text, "--text")
-    free = [column for column in columns if column not in taken]
+    added = words.ADDED_COLUMNS if named(columns, words.CORRECTED) else ()
+    free = [column for column in columns if column not in taken and column.name not in added]
     if len(columns) == 1 and columns[0].table.origin.plain_lines:
         return list(columns)
     return _as_trained(free, trained) or _detected(free, columns)

@@ -1,7 +1,7 @@
 """Input rows with new columns beside them, in the format that the output's name asks for."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -13,18 +13,20 @@ from polytag.data.sinks import DelimitedSink, JsonLinesSink, ParquetSink, Sink, 
 from polytag.data.spool import Spool
 from polytag.data.stream import TextBatch
 from polytag.errors import OutputError
-from polytag.files import atomic_output
+from polytag.files import atomic_output, check_output
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
 _SUFFIXES = (*_SEPARATORS, *_JSON_LINES, ".parquet", ".xlsx")
 
 
-def check_format(path: Path | None) -> None:
+def check_table_output(path: Path | None, inputs: Iterable[Path | None] = ()) -> None:
     if path is not None and path.suffix.lower() not in _SUFFIXES:
         raise OutputError(
             f"Cannot tell which format to write {path} in. End its name with .csv, .tsv, .jsonl, .parquet or .xlsx."
         )
+    if path is not None:
+        check_output(path, inputs)
 
 
 class Writer:
@@ -57,7 +59,7 @@ class Writer:
 @contextmanager
 def open_writer(path: Path | None, label_names: Sequence[str]) -> Iterator[Writer]:
     """With no path, CSV on standard output. A file appears only once it is complete."""
-    check_format(path)
+    check_table_output(path)
     if path is None:
         sys.stdout.flush()
         yield Writer(DelimitedSink(sys.stdout.buffer, ",", for_excel=False), None, label_names)

@@ -71,7 +71,7 @@ class Constraints:
             )
         if not (possible := constraints._possible_labels()).all():
             raise SettingError(
-                f"The rules contradict each other: {names[possible.argmin()]!r} could never be predicted, as what "
+                f"The rules contradict each other: {names[int(possible.argmin())]!r} could never be predicted, as what "
                 "must go with it is excluded or exceeds max_labels. Loosen one of the rules."
             )
         return replace(constraints, witness=witness)
@@ -106,9 +106,11 @@ class Constraints:
 
     def breaches(self, sets: LabelSets) -> Mask:
         """(rows, rules) whether each set breaks each of `implies`, `excludes` and `one_of`, in that order."""
-        on = sets.to_mask(self.width)
-        pairs = np.array(self.implies, np.int64).reshape(-1, 2)
-        counts = [on[:, list(members)].sum(1) for members in self.excludes + self.one_of]
+        ruled = np.array(sorted({*chain(*self.implies, *self.excludes, *self.one_of)}), np.int64)
+        sets = sets.where(np.isin(sets.labels, ruled))
+        on = replace(sets, labels=ruled.searchsorted(sets.labels)).to_mask(len(ruled))
+        pairs = ruled.searchsorted(np.array(self.implies, np.int64).reshape(-1, 2))
+        counts = [on[:, ruled.searchsorted(members)].sum(1) for members in self.excludes + self.one_of]
         too_many, not_one = counts[: len(self.excludes)], counts[len(self.excludes) :]
         return np.column_stack(
             [on[:, pairs[:, 0]] & ~on[:, pairs[:, 1]], *(n > 1 for n in too_many), *(n != 1 for n in not_one)]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from polytag.arrays import sigmoid
 from polytag.data.splits import fingerprints
 from polytag.errors import DataError
 from polytag.evaluate import ranking
@@ -53,7 +54,7 @@ class Evaluation:
             )
         truth, unseen = (targets.unknown_beyond(predictor.labels) if closed else targets).truth(predictor.labels)
         texts = [texts[row] for row in rows.tolist()]
-        prediction = predictor.run(texts, probabilities=full, confidence=full, jobs=jobs)
+        prediction = predictor.run(texts, scores=full, confidence=full, jobs=jobs)
         return cls(predictor, texts, given, closed, truth, predictor.labels + unseen, prediction)
 
     @cached_property
@@ -76,13 +77,16 @@ class Evaluation:
     def _prints(self) -> Any:
         return fingerprints(self.texts)
 
+    @cached_property
+    def cells(self) -> ranking.Cells:
+        scores = self.prediction.calibrated()
+        return ranking.Cells.of(sigmoid(scores.logits), scores.cell_labels(), self.truth)
+
     def to_json(self) -> dict[str, Any]:
-        sets, probabilities, confidence = self.prediction
-        assert probabilities is not None and confidence is not None
-        width, own = self.truth.width, len(self.predictor.labels)
-        probabilities = np.pad(probabilities, ((0, 0), (0, width - own)))
-        present, known = self.truth.present.to_mask(width), ~self.truth.unknown.to_mask(width)
-        ranked, areas = ranking.ranking(probabilities, present, known)
+        sets, _, confidence = self.prediction
+        assert confidence is not None
+        own, cells = len(self.predictor.labels), self.cells
+        ranked, areas = ranking.ranking(cells)
         right, counts = self.truth.agreement(sets).exact(), self.tally.per_label()
         per_label = {
             name: {measure: float(counts[measure][at]) for measure in ("precision", "recall", "f1")}
@@ -94,7 +98,7 @@ class Evaluation:
             "rows": len(self.truth),
             **self.tally.metrics(),
             **ranked,
-            "calibration_error": ranking.calibration_error(probabilities[known], present[known]),
+            "calibration_error": ranking.calibration_error(cells.chances[cells.known], cells.present[cells.known]),
             "confidence_error": ranking.calibration_error(confidence, right, floor=-1),
             "unattended": ranking.unattended(confidence, right),
             "intervals": intervals(self.tally),

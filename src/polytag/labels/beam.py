@@ -37,7 +37,8 @@ class Beam:
         count, eos = len(fixed[0]), self.labels
         best, sequences = np.full(count, -np.inf), np.full((count, self.max_labels), -1)
         flows = _Flows(count, self.labels)
-        documents, scores, prefixes = np.arange(count), np.zeros((count, 1)), np.zeros((count, 1, 0), np.int64)
+        documents, prefixes = np.arange(count), np.zeros((count, 1, 0), np.int64)
+        scores: Floats = np.zeros((count, 1))
         for length in range(self.max_labels + 1):
             used = np.zeros((*scores.shape, eos + 1), bool)
             np.put_along_axis(used, prefixes, True, 2)

@@ -5,7 +5,9 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:  # the command line imports this package for the models' names, before it needs NumPy
+    from polytag.arrays import Ints, Mask
     from polytag.labels.truth import Truth
+    from polytag.models.evidence import Evidence
     from polytag.scores import Scores
     from polytag.texts import Texts
 
@@ -19,11 +21,27 @@ class BaseModel:
 
         @property
         def width(self) -> int:
-            """How many labels it scores."""
+            """How many labels there are."""
+
+    @property
+    def candidates(self) -> int:
+        """How many labels it scores for each text."""
+        return self.width
 
     def score(self, texts: "Texts", jobs: int | None = 1) -> "Scores":
         """Safe to call from several threads. A text's scores do not depend on the others, but for rounding."""
         raise NotImplementedError
+
+    def evidence(self, text: str, labels: "Ints", jobs: int | None = 1) -> "Evidence":
+        from polytag.models.evidence import by_deletion
+
+        return by_deletion(lambda texts: self.score(texts, jobs), text, labels)
+
+    def knows(self, words: "Texts") -> "Mask":
+        """Whether training met each word often enough to learn from it. All, for a model that cannot tell."""
+        import numpy as np
+
+        return np.ones(len(words), bool)
 
     def diagnostics(self, texts: "Texts", truth: "Truth") -> dict[str, Any]:
         """Measures of the model's own, for `evaluate`."""

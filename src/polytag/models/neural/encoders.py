@@ -1,5 +1,7 @@
 """The papers' encoders. Each reads (batch, tokens, input_width) word vectors."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -84,7 +86,7 @@ class Cnn(Encoder):
 class Lstm(Encoder):
     """`width` is that of its outputs: concatenated directions have half as many units each."""
 
-    reads: tuple[str, ...] = ("layers", "directions", "pooling")  # type: ignore[misc]
+    reads: ClassVar[tuple[str, ...]] = ("layers", "directions", "pooling")
     gives_finals = True
 
     def __init__(self, settings: Settings, input_width: int) -> None:

@@ -78,7 +78,8 @@ def _graph(owner: nn.Module, function: Callable[..., Any], inputs: list[Tensor])
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
     # Stack traces would put this machine's paths in the model file.
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     return model
 

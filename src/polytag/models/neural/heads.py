@@ -1,7 +1,7 @@
 """Heads that read one vector for a text: independent labels, and LC-RNN's label tree."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ _MOST_EDGE_ENCODERS = 256
 
 
 class Independent(Head):
-    reads: tuple[str, ...] = ("norm_cap",)  # type: ignore[misc]
+    reads: ClassVar[tuple[str, ...]] = ("norm_cap",)
 
     def __init__(self, settings: HeadSettings, encoder: Encoder, labels: LabelSpace) -> None:
         super().__init__(settings, encoder, labels)

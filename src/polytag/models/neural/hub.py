@@ -39,7 +39,7 @@ def _quietly() -> Iterator[None]:
     """Transformers reports each unused weight of a language model's own head."""
     logging = transformers.logging
     level, hide_bars = logging.get_verbosity(), logging.is_progress_bar_enabled() and not sys.stderr.isatty()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(logging.get_log_levels_dict()["error"])
     if hide_bars:
         logging.disable_progress_bar()
     try:

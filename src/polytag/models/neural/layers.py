@@ -33,7 +33,7 @@ class AlphaDropout(Dropout):
             return values
         kept = 1 - self.rate
         scale = (kept * (1 + self.rate * self._FLOOR**2)) ** -0.5
-        return (super().forward(values - self._FLOOR) + self._FLOOR) * (kept * scale)
+        return (super().forward(values - self._FLOOR) + self._FLOOR) * float(kept * scale)
 
 
 class Convolution(nn.Conv2d):
@@ -41,7 +41,7 @@ class Convolution(nn.Conv2d):
 
     def __init__(self, inputs: int, outputs: int, span: int, padding: int, dilation: int = 1) -> None:
         super().__init__(inputs, outputs, (1, span), padding=(0, padding), dilation=(1, dilation))
-        self.to(memory_format=torch.channels_last)
+        self.weight.data = self.weight.data.to(memory_format=torch.channels_last)
 
     def forward(self, values: Tensor) -> Tensor:
         return super().forward(values[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)

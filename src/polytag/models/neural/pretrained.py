@@ -74,6 +74,6 @@ def start_from_meanings(network: Network, meanings: Sequence[Ints], texts: Seque
     directions -= directions.mean(0) * len(meanings) / (len(meanings) + 10)
     nodes.weight.copy_(nn.functional.normalize(directions) * _SHARPNESS / _NORM)
     if texts:
-        nodes.bias -= nodes.weight @ summaries(texts).mean(0)
+        nodes.bias.sub_(nodes.weight @ summaries(texts).mean(0))
     else:
         nodes.bias.fill_(-_SHARPNESS * _ZERO_SHOT_COSINE)

@@ -31,7 +31,7 @@ class Tokenizer:
 
     def __call__(self, texts: Texts) -> tuple[list[Ints], Ints]:
         """Each text's numbers, and which texts were cut. An empty text is one unknown word."""
-        numbered, cut, most = [], [], self._settings.max_tokens
+        numbered, cut, most = list[Ints](), [], self._settings.max_tokens
         for row, text in enumerate(texts):
             found = split(text, self._settings) or [""]
             numbered.append(np.fromiter(map(self._numbers.get, found, repeat(0)), np.int32, min(len(found), most)))

@@ -33,11 +33,11 @@ def starting_vectors(
     if source in ("random", "corpus"):
         vectors = rng.standard_normal((len(vocabulary) + 1, settings.embedding or settings.size), np.float32)
         if source == "corpus":
-            topics = _topics(texts, *vectors.shape, seed)
+            topics = _topics(texts, len(vectors), vectors.shape[1], seed)
             vectors[:, : topics.shape[1]] = topics + _NOISE * vectors[:, : topics.shape[1]]
         return vectors, []
     found = from_file(Path(source), vocabulary) if Path(source).is_file() else _from_encoder(source, vocabulary)
-    has_vector = found.any(1)
+    has_vector = np.asarray(found.any(1))
     if not has_vector.any():
         raise DataError(f"{source} has a vector for none of the training words. Check its language.")
     if (settings.embedding or 0) > found.shape[1]:

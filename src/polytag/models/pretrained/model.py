@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polytag.arrays import Mask
 from polytag.errors import ModelFileError
 from polytag.kernels import in_threads, thread_count
 from polytag.models import BaseModel
@@ -43,6 +44,9 @@ class Model(BaseModel):
         parts = [texts[first : first + step] for first in range(0, len(texts), step)]
         encoded = Scores.stack(list(in_threads(self._encoded, parts, jobs)))
         return self.blend.mix(encoded, self.fast.score(texts)) if self.blend and self.fast else encoded
+
+    def knows(self, words: Texts) -> Mask:
+        return (self.fast or super()).knows(words)
 
     def _encoded(self, texts: Texts) -> Scores:
         tokens, cut = zip(*map(self.windows.tokens, texts), strict=True)

@@ -2,17 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from polytag.arrays import Array, Floats, Ints, expect
+from polytag.arrays import Array, Floats, Ints, Mask, expect
 from polytag.kernels import kernel
 from polytag.models import BaseModel
 from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
-from polytag.models.sparse.terms import MOST_GRAMS, find_terms, spell, term_weight, text_scale
+from polytag.models.sparse.terms import (
+    LENGTH_POWER,
+    MOST_GRAMS,
+    Terms,
+    among,
+    find_terms,
+    spell,
+    term_weight,
+    text_scale,
+)
 from polytag.models.sparse.vocabulary import find, home, table_of
 from polytag.scores import Scores
 from polytag.texts import Texts
+
+if TYPE_CHECKING:
+    from polytag.models.evidence import Evidence
 
 
 def padded(labels: int) -> int:
@@ -43,13 +56,34 @@ class Model(BaseModel):
         return table_of(self.keys)
 
     def score(self, texts: Texts, jobs: int | None = 1) -> Scores:
-        logits = np.empty((len(texts), len(self.columns)), np.float32)
+        return Scores.dense(self._logits(find_terms(texts), self.bias, self.columns))
+
+    def evidence(self, text: str, labels: Ints, jobs: int | None = 1) -> "Evidence":
+        """Exact: each term is scored as a text of its own, then scaled as it is in the whole."""
+        from polytag.models.evidence import Evidence
+        from polytag.models.sparse.spans import occurrences
+
+        terms, (keys, spans), columns = find_terms([text]), occurrences(text), self.columns[labels]
+        count = int(terms.starts[1])
+        alone = self._logits(terms._replace(starts=np.arange(count + 1)), 0 * self.bias, columns)
+        masses = (1 + np.log(terms.counts[:count])) ** 2
+        shares = ((1 + masses.sum()) / (1 + masses)) ** LENGTH_POWER / terms.counts[:count]
+        order = np.argsort(terms.keys[:count])
+        term = order[np.minimum(terms.keys[:count].searchsorted(keys, sorter=order), count - 1)]
+        weights = (alone * shares[:, None])[term] * (terms.keys[term] == keys)[:, None]
+        return Evidence(spans, weights, self.bias[columns])
+
+    def knows(self, words: Texts) -> Mask:
+        return among(words, self.keys)
+
+    def _logits(self, terms: Terms, bias: Floats, columns: Ints) -> Floats:
+        logits = np.empty((len(terms.starts) - 1, len(columns)), np.float32)
         _score_texts(
-            *find_terms(texts), self._table, self.weights, self.bias, self.columns, logits,
+            *terms, self._table, self.weights, bias, columns, logits,
             np.empty_like(self.bias), np.empty(_WAITING, np.int64), np.empty(_WAITING, np.float32),
             np.empty(MOST_GRAMS, np.uint64),
         )  # fmt: skip
-        return Scores.dense(logits)
+        return logits
 
 
 _WAITING = 256  # rows of weights that are fetched together, then summed

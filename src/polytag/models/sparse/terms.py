@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polytag.arrays import Array, Floats, Ints
+from polytag.arrays import Array, Floats, Ints, Mask
 from polytag.kernels import kernel, subroutine
 from polytag.texts import Texts, folded
 
 GRAM_SIZE = 4
+LENGTH_POWER = -0.375
 MOST_GRAMS = 32  # of one word: the rest of a long token is a link or a code, not spelling
 
 _SPACE, _LETTER, _SINGLE = 0, 1, 2
@@ -71,6 +72,17 @@ def find_terms(texts: Texts) -> Terms:
     seen = np.zeros(2 << max(map(len, encoded), default=0).bit_length() + 1, np.int32)
     _find_terms(*terms, seen)
     return terms
+
+
+def among(words: Texts, keys: Array) -> Mask:
+    found = find_terms(words)
+    return np.isin(found.keys[found.starts[:-1]], keys)
+
+
+def kinds_of(text: str) -> Array:
+    """(characters,) uint8: 0 for a space, 1 for a letter, 2 for a word by itself."""
+    kinds: Array = _KINDS[_STARTS.searchsorted(np.frombuffer(text.encode("utf-32-le"), np.uint32), "right") - 1]
+    return kinds
 
 
 @subroutine
@@ -165,4 +177,4 @@ def text_scale(counts: Floats, start: int, stop: int) -> float:
     mass = 1.0
     for term in range(start, stop):
         mass += term_weight(counts[term]) ** 2
-    return mass**-0.375  # type: ignore[no-any-return]
+    return mass**LENGTH_POWER  # type: ignore[no-any-return]
