@@ -37,7 +37,7 @@ def audit(
     added |= {name: take(name_lists(rows), order) for name, rows in lists.items()}
     with open_writer(output, dataset.targets.names) as writer:
         batch = TextBatch(take(dataset.table, order), take(dataset.text_array, order), dataset.text_columns)
-        writer.write(batch, batch.hidden_text() | added)
+        writer.write_for_labelling(batch, added)
     likely, proposed = (found.suspicion > 0.5).sum(), (found.suspicion >= auditing.PROPOSE_FROM).sum()
     note(f"The first {proposed:,} rows have a proposed change, and the first {likely:,} are likelier wrong than right.")
     if output:

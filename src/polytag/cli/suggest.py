@@ -48,8 +48,7 @@ def suggest(
     added = added_columns(predictor.labels, predictor.run(texts, confidence=True, jobs=jobs), None)
     added = {"row": numbers(np.array(rows, np.int64)[chosen] + 1), **added, CORRECTED: added[PREDICTED]}
     with open_writer(output, predictor.labels) as writer:
-        rows_chosen = replace(batch, table=take(kept[0], chosen), texts=strings(texts), columns_may_change=False)
-        writer.write(rows_chosen, rows_chosen.hidden_text() | added)
+        writer.write_for_labelling(replace(batch, table=take(kept[0], chosen), texts=strings(texts)), added)
     note(
         *batch.notes, f"Chose {len(texts):,} of {read:,} rows, leaving out copies and texts that the model learnt from."
     )

@@ -13,7 +13,6 @@ from polytag.data.formats import Expected, read_batches
 from polytag.data.options import NO_HINT, ReadOptions, Trained
 from polytag.data.table import Table
 from polytag.data.text_columns import joined_text, text_columns
-from polytag.data.vocabulary import name_key
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,6 @@ class TextBatch:
 
     def __len__(self) -> int:
         return len(self.texts)
-
-    def hidden_text(self) -> dict[str, pa.Array]:
-        """A column for a text that lies inside a nested one, where nobody could read it in a spreadsheet."""
-        names = {name_key(name) for name in self.table.column_names}
-        return {} if all(name_key(name) in names for name in self.text_columns) else {"text": self.texts}
 
     def cut(self, rows: int) -> Iterator["TextBatch"]:
         """In parts of at most `rows`; an empty batch is one part."""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from polytag.data.arrays import TEXT, as_json, is_list, joined_items, whole
 from polytag.data.sinks import DelimitedSink, JsonLinesSink, ParquetSink, Sink, WorkbookSink, unique_names
 from polytag.data.spool import Spool
 from polytag.data.stream import TextBatch
+from polytag.data.vocabulary import name_key
 from polytag.errors import OutputError
 from polytag.files import atomic_output, check_output
 
@@ -34,6 +36,12 @@ class Writer:
         self._sink, self._spool = sink, spool
         # One choice for the whole file, so that whoever reads it needs one rule.
         self._lists_as_json = any("|" in name or name.startswith(("[", "{", "(")) for name in label_names)
+
+    def write_for_labelling(self, batch: TextBatch, added: Mapping[str, pa.Array]) -> None:
+        """A text inside a nested column gets one of its own, where the format would turn that column into JSON."""
+        names = set(map(name_key, batch.table.column_names))
+        hidden = self._sink.is_flat and not names.issuperset(map(name_key, batch.text_columns))
+        self.write(replace(batch, columns_may_change=False), {"text": batch.texts, **added} if hidden else added)
 
     def write(self, batch: TextBatch, added: Mapping[str, pa.Array]) -> None:
         names = [f"input_{name}" if name in added else name for name in batch.table.column_names]
