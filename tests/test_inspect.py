@@ -118,11 +118,30 @@ def test_an_audited_file_reads_as_the_original_did(case, run, monkeypatch):
 
 
 def test_corrections_as_people_type_them(tmp_path):
-    cells = ["a|food, drink", "a, b", "b ; A", "a", "b", "b|a (unknown)", "* (unknown)", ""]
+    cells = ['a|"food, drink"', "a, b", "b ; A", "a", "b", "b, a(Unknown)", "?", ""]
     path = write_csv(tmp_path / "a.csv", ["text", "tags", "corrected_labels"], [["hi", "x", cell] for cell in cells])
     labels = polytag.read(path).labels
     assert labels == [["a", "food, drink"], ["a", "b"], ["a", "b"], ["a"], ["b"], ["b"], [], []]
     assert [getattr(row, "unknown", ()) for row in labels[5:]] == [("a",), None, ()]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_awkward_names_survive_an_audit(name, run, tickets):
+    names = ["food", "drink", "food, drink", "cause (unknown)", "?", 'say "a|b"', '"x"', "[p1]", "=1+1"]
+    rows = [{"text": text, "labels": [names[at % 9], names[at % 4]]} for at, text in enumerate(tickets.texts[:60])]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert run("audit", "in.jsonl", "-o", name).status == run("audit", name, "-o", "again.csv").status == 0
+    assert contents(polytag.read("in.jsonl")) == contents(polytag.read(name)) == contents(polytag.read("again.csv"))
+
+
+def test_an_audit_of_one_line_a_label_keeps_every_cell(run, tickets):
+    lines = [(at, tickets.texts[at], name, f"by-{name}") for at in range(80) for name in tickets.labels[at]]
+    done = run("audit", write_csv("long.csv", ["id", "text", "label", "author"], lines))
+    for row in csv.DictReader(done.out.splitlines()):
+        assert (
+            row["author"].replace("by-", "") == row["corrected_labels"] and lines[int(row["row"]) - 1][1] == row["text"]
+        )
+    assert "|by-" in done.out
 
 
 def test_suggestions_are_new_distinct_and_doubtful(tagger, tickets):

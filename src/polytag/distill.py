@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from polytag.data.splits import fingerprints
 from polytag.decide.goals import Goal
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix
@@ -11,7 +12,7 @@ from polytag.labels.sets import LabelSets
 from polytag.models.job import Progress
 from polytag.predictor import Predictor
 from polytag.texts import Texts
-from polytag.training import Examples, Plan, refuse_promises, retune, silent, train_and_score
+from polytag.training import Examples, Plan, new_rows, refuse_promises, retune, silent, train_and_score
 
 _FEWEST_TEXTS = 100
 
@@ -28,6 +29,8 @@ def distill(
     rules = plan.rules if plan.rules.to_json() else record.rules
     if dev is None:
         refuse_promises(goal, rules, "Give --dev")
+    else:
+        new_rows(teacher, fingerprints(dev.texts), "The teacher has seen the other --dev rows, so give new ones.")
     plain = replace(rules, labels=(), rename={}, ignore=())
     teacher, rng = retune(teacher, Goal(), plain), np.random.default_rng(plan.seed)
     guessed, drawn, done = [], [], 0
@@ -48,5 +51,6 @@ def distill(
         text_columns=record.text_columns,
         label_columns=record.label_columns,
         label_form=record.label_form,
+        estimate={"source": "none" if record.estimate["source"] == "none" else "teacher"},
     )
     return retune(replace(student, record=inherited), goal, rules, dev)

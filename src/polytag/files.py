@@ -15,6 +15,13 @@ def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:
     """Refuse now, before any long work, an output that is an input or cannot be written."""
     with _explained(path):
         for source in inputs:
+            if (
+                source is not None
+                and path.exists()
+                and path.resolve().is_relative_to(source.resolve())
+                and source.is_dir()
+            ):
+                raise OutputError(f"The output {path} would replace a file of the input {source}. Choose another name.")
             if source is not None and path.exists() and source.exists() and path.samefile(source):
                 raise OutputError(f"The output {path} would replace the input {source}. Choose another name.")
         draft = _draft_beside(path)

@@ -25,6 +25,7 @@ from polytag.texts import Texts, as_texts, batches
 
 T = TypeVar("T")
 
+_SURELY_FITS = 1 << 28
 _BATCH_ROWS = 1024
 _BATCH_CELLS = 1 << 18
 _BATCH_CHARACTERS = 1 << 18
@@ -77,7 +78,8 @@ class Predictor:
         plain = store.read(Path(path))
         with store.refusing_nonsense(Path(path)):
             kind = preset(plain["record"]["model"]).model_class()
-            return store.restore(cls, plain | {"model": store.restore(kind, plain["model"])})
+            predictor: Predictor = store.restored(cls, plain | {"model": store.restored(kind, plain["model"])})
+            return predictor
 
     def save(self, path: str | os.PathLike[str]) -> None:
         store.write(Path(path), self)
@@ -97,8 +99,12 @@ class Predictor:
 
     def predict_proba(self, texts: Any, jobs: int | None = None) -> Floats:
         """(texts, labels) calibrated probabilities, in the order of `labels`."""
-        calibration = self.decisions.calibration
-        parts = self.each_batch(as_texts(texts), lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
+        calibration, texts = self.decisions.calibration, as_texts(texts)
+        if (size := 8 * len(texts) * len(self.labels)) > _SURELY_FITS:
+            from polytag.memory import check_fits
+
+            check_fits(size, "A probability for every text and label", "Ask for fewer texts at a time.")
+        parts = self.each_batch(texts, lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
         return np.concatenate(list(parts))
 
     def run(self, texts: Texts, **options: Any) -> Prediction:

@@ -101,25 +101,28 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def restore(kind: type[T], plain: Any) -> T:
-    """Rebuild a dataclass from plain values, following and enforcing its annotations."""
+def _instance(kind: type[T], plain: Any) -> T:
     hints = get_type_hints(kind)
-    value = kind(**{name: _restored(hints[name], item) for name, item in plain.items()})
+    value = kind(**{name: restored(hints[name], item) for name, item in plain.items()})
     if hasattr(value, "check"):
         value.check()
     return value
 
 
-def _restored(hint: Any, plain: Any) -> Any:
+def restored(hint: Any, plain: Any) -> Any:
+    """Rebuild a value from plain ones, following and enforcing annotations. In a union, its fields tell its class."""
     origin, inner = get_origin(hint) or hint, get_args(hint)
     if origin in (Union, UnionType):
-        return None if plain is None and NoneType in inner else _restored(inner[0], plain)
+        if plain is None and NoneType in inner:
+            return None
+        fitting = (kind for kind in inner if is_dataclass(kind) and {f.name for f in fields(kind)} >= set(plain))
+        return restored(next(fitting, inner[0]), plain)
     if is_dataclass(hint):
-        return restore(hint, plain)  # type: ignore[arg-type]
+        return _instance(hint, plain)  # type: ignore[arg-type]
     if origin in (tuple, list):
-        return origin(_restored(inner[0], item) for item in plain)
+        return origin(restored(inner[0], item) for item in plain)
     if origin is dict:
-        return {name: _restored(inner[1], item) for name, item in plain.items()}
+        return {name: restored(inner[1], item) for name, item in plain.items()}
     if origin in (str, int, float, bool, np.ndarray) and not isinstance(
         plain, int | float if origin is float else origin
     ):

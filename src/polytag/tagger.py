@@ -132,11 +132,11 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def report(self, X: Any, y: Any, path: str | os.PathLike[str]) -> None:
         """Writes the page that `polytag evaluate --report` does."""
-        from polytag.evaluate.report import check_report, write_report
+        from polytag.inspect.report import check_report, write_report
 
         check_report(Path(path))
         evaluation = self._evaluation(X, y, full=True)
-        write_report(Path(path), evaluation, evaluation.to_json(), "This tagger", self.n_jobs)
+        write_report(Path(path), evaluation, evaluation.to_json(), "this tagger", self.n_jobs)
 
     def explain(self, text: str) -> dict[str, Any]:
         """What `polytag explain --json` prints."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from polytag import __version__, settings
-from polytag.arrays import Floats, Mask
+from polytag.arrays import Array, Floats, Mask
 from polytag.data.label_names import LabelNames, label_descriptions
 from polytag.data.phrases import listed
 from polytag.data.splits import Split, fingerprints, first_copies, newest
@@ -21,11 +21,12 @@ from polytag.evaluate.intervals import estimate
 from polytag.evaluate.metrics import Tally
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
+from polytag.memory import check_fits
 from polytag.models.job import Checkpoint, Job, Progress, Trained
 from polytag.models.presets import preset
 from polytag.predictor import Predictor, Record
 from polytag.scores import Role, Scores
-from polytag.texts import Texts, batches
+from polytag.texts import Texts, batches, joined, taken
 
 _FEWEST_TUNING_ROWS = 20
 _ROWS_TO_TUNE_ALONE = 500
@@ -42,7 +43,7 @@ class Examples(NamedTuple):
             return self
         rows = np.flatnonzero(kept)
         dates = None if self.dates is None else self.dates[rows]
-        return Examples([self.texts[row] for row in rows.tolist()], self.targets.take(rows), dates)
+        return Examples(taken(self.texts, rows), self.targets.take(rows), dates)
 
     def cleaned(self, rules: Rules) -> "Examples":
         """Tags renamed and ignored, and without the rows of which nothing is known."""
@@ -130,12 +131,20 @@ def train_and_score(
         notes.append(f"{repeats:,} held-out rows repeat a training text, so they were used for training instead.")
     descriptions = {key(name): text for name, text in plan.descriptions.items()}
     job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint, descriptions)
-    trained = preset(plan.model).trainer().train(job)
+    trainer, work = preset(plan.model).trainer(), f"Training on {len(texts):,} rows and {len(targets.names):,} labels"
+    check_fits(trainer.memory(job), work, "Use the fast model at its defaults, fewer rows, or --min-count.")
+    trained = trainer.train(job)
 
     progress("Tuning decisions", 0, 1)
     once = first_copies(prints[trained.held_rows])  # copies of a text are one trial, not many
     marks, _ = (all_targets if truth is None else truth).take(trained.held_rows[once]).truth(targets.names)
-    held_out = HeldOut.of(trained.held_scores.take(once), marks, trained.held_roles[once], _fewest_labels(targets))
+    held_out = HeldOut.of(
+        trained.held_scores.take(once),
+        marks,
+        trained.held_roles[once],
+        prints[trained.held_rows[once]],
+        _fewest_labels(targets),
+    )
     tuned = tuning.tune(held_out, targets.names, plan.goal, plan.rules, tuning_settings)
     source = "held-out" if not split.dev.any() else "dev" if dev else "newest"
     source = "none" if zero_shot else source if truth is None else "teacher"
@@ -175,7 +184,7 @@ def retune(
     Constraints.compile(rules, predictor.labels)
     held_out, source = predictor.held_out, record.estimate["source"]
     if examples is not None:
-        held_out, source = _scored(predictor, examples.cleaned(rules)), "held-out"
+        held_out, source = _scored(predictor, examples.cleaned(rules)), "given"
     goal = goal or predictor.decisions.goal
     if source in ("none", "teacher"):
         refuse_promises(goal, rules, "Give `polytag tune` a file of labelled rows")
@@ -202,13 +211,16 @@ def _check_zero_shot(plan: Plan) -> None:
 
 def _with_described(targets: LabelMatrix, given: LabelMatrix, plan: Plan, notes: list[str]) -> LabelMatrix:
     """With the described labels that no row has."""
+    if plan.descriptions and preset(plan.model).family not in ("sparse", "pretrained"):
+        notes.append(f"The model {plan.model} makes no use of label names; fast and best do.")
+        return targets
     described, known = plan.rules.cleaned(LabelMatrix.from_rows([], plan.descriptions)), set(map(key, given.names))
     new = [name for name in described.names if key(name) not in known]
     if new and len(targets):
         if len(new) == len(described.names):
             raise DataError(
                 f"None of the label names ({listed(new)}) is a label of the data ({listed(given.names)}). "
-                "Begin each line with a label as the data spell it, such as `3: refund`."
+                f"Begin each line with a label as the data spell it, such as `{given.names[0]}: what it means`."
             )
         notes.append(f"No row has these labels, so only their names and descriptions teach them: {listed(new)}.")
     return targets.aligned([*targets.names, *new]) if new else targets
@@ -229,7 +241,7 @@ def _joined(examples: Examples, dev: Examples | None) -> tuple[Examples, Mask | 
         raise SettingError("--dev and --date each choose the held-out rows. Give one of them.")
     if not dev.targets.aligned(examples.targets.names).present.nnz:
         raise DataError("No dev row has any of the training labels. Check that both name their labels alike.")
-    both = Examples(examples.texts + dev.texts, LabelMatrix.stack([examples.targets, dev.targets]))
+    both = Examples(joined(examples.texts, dev.texts), LabelMatrix.stack([examples.targets, dev.targets]))
     return both, np.arange(len(both.texts)) >= len(examples.texts)
 
 
@@ -273,21 +285,28 @@ def _with_old_cleaning(rules: Rules, predictor: Predictor) -> Rules:
     return merged
 
 
-def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
-    """The model is too sure of texts that it learnt from, so they are left out."""
-    prints = fingerprints(examples.texts)
+def new_rows(predictor: Predictor, prints: Array, remedy: str) -> Mask:
+    """Those that can tune it: the model is too sure of texts that it learnt from."""
     new = ~np.isin(prints, predictor.record.fingerprints) & first_copies(prints)
     if new.sum() < _FEWEST_TUNING_ROWS:
         raise DataError(
             f"Tuning needs at least {_FEWEST_TUNING_ROWS} labelled texts that the model did not learn from, and "
-            f"these data have {new.sum()}. Give new rows, or leave DATA out to use the model's own held-out scores."
+            f"these data have {new.sum()}. {remedy}"
         )
+    return new
+
+
+def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
+    prints = fingerprints(examples.texts)
+    new = new_rows(predictor, prints, "Give new rows, or leave DATA out to use the model's own held-out scores.")
     texts, targets, _ = examples.take(new)
     known = targets.aligned(predictor.labels)
     if not known.present.nnz:
         raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
     scores = Scores.stack(list(predictor.each_batch(texts, Scores.shortlisted, None)))
     roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
+    _, again, before = np.intersect1d(prints[new], predictor.held_out.prints, return_indices=True)
+    roles[again] = predictor.held_out.roles[before]
     fewest = min(predictor.held_out.fewest_labels, int(known.sizes().min()))
-    held_out = HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, fewest)
+    held_out = HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, prints[new], fewest)
     return held_out if len(roles) >= _ROWS_TO_TUNE_ALONE else held_out.helped_by(predictor.held_out)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from scipy.special import expit
@@ -20,6 +21,7 @@ from polytag.models.neural.export import exported
 from polytag.models.neural.hub import load_encoder
 from polytag.models.neural.network import Network
 from polytag.models.neural.pretrained import Pretrained
+from polytag.models.neural.quantise import _outside
 from polytag.models.neural.readout import LabelSpace
 from polytag.models.neural.registry import HEADS
 from polytag.models.pretrained.blend import Blend
@@ -115,6 +117,11 @@ def test_zero_shot_says_what_it_is_and_can_be_calibrated(run, tiny_encoder, tick
         ("a.txt", "refund\tmoney, back\nlogin"),
         ("a.csv", 'refund,"money, back"\nlogin,\n'),
         ("a.csv", "Description;Label\nmoney, back;refund\n;login\n"),
+        ("a.txt", "# Labels\n- refund - money, back\n- login"),
+        ("a.yaml", "refund:\n  money, back\nlogin:\n"),
+        ("a.txt", "label\tdescription\nrefund\tmoney, back\nlogin\t"),
+        ("a.csv", 'Issue type,When to use\nrefund,"money, back"\nlogin,\n'),
+        ("a.csv", "refund: money, back\nlogin"),
         ("a.json", '{"refund": "money, back", "login": null}'),
         ("a.json", '[{"name": "refund", "description": "money, back"}, {"name": "login"}]'),
     ],
@@ -127,6 +134,36 @@ def test_label_names_as_people_write_them(name, content, tmp_path):
 def test_a_colon_may_belong_to_a_name(tmp_path):
     (tmp_path / "a.txt").write_text("area: billing\narea: login: passwords\n")
     assert label_descriptions(tmp_path / "a.txt", ["Area: login"]) == {"area: billing": "", "area: login": "passwords"}
+
+
+def test_label_names_on_one_line_and_near_the_datas(tmp_path):
+    (tmp_path / "a.txt").write_text("Mobile App, shipping, c++")
+    assert list(label_descriptions(tmp_path / "a.txt", ["mobile_app", "c#"])) == ["mobile_app", "shipping", "c++"]
+    with pytest.raises(DataError, match="Did you mean 'shipping'"):
+        label_descriptions(["shiping"], ["shipping"])
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_graph_cannot_read_a_file(constant, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("weights").write_bytes(b"12345678")
+    tensor, helper = _outside("w", np.zeros(8, np.uint8)), onnx.helper
+    nodes = [
+        *[helper.make_node("Constant", [], ["w"], value=tensor)] * constant,
+        helper.make_node("Identity", ["w"], ["out"]),
+    ]
+    out = helper.make_tensor_value_info("out", tensor.data_type, [8])
+    graph = helper.make_graph(nodes, "reader", [], [out], [tensor] * (not constant))
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 20)])
+    with pytest.raises(polytag.ModelFileError, match="weights"):
+        Session(np.frombuffer(model.SerializeToString(), np.uint8))()
+
+
+def test_tuning_again_on_held_out_rows_keeps_their_roles(tickets):
+    dev = tickets.texts[400:], tickets.labels[400:]
+    tagger = Tagger(settings={"refit": "off"}).fit(tickets.texts[:400], tickets.labels[:400], dev=dev)
+    before, after = tagger.predictor_.held_out, tagger.tune(*dev).predictor_.held_out
+    assert sorted(zip(after.prints, after.roles, strict=True)) == sorted(zip(before.prints, before.roles, strict=True))
 
 
 def test_a_description_teaches_a_label_that_no_row_has(tickets):

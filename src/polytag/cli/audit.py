@@ -14,7 +14,7 @@ def audit(
     Every row is written, the most suspect first. Edit corrected_labels, which starts as the row's own labels, and
     train on the result. Without -o, CSV goes to standard output.
     """
-    from polytag.cli.columns import name_lists
+    from polytag.added import name_lists
     from polytag.data.arrays import numbers, take
     from polytag.data.corrections import written
     from polytag.data.stream import TextBatch
@@ -32,14 +32,17 @@ def audit(
     with progress_bar() as progress:
         found = auditing.audit(examples_of(dataset), plan, progress)
     order = found.order()
+    assert dataset.table is not None
     lists = {"add": found.add, "remove": found.remove, CORRECTED: list(map(written, dataset.labels))}
-    added = {"row": numbers(order + 1), "suspicion": numbers(found.suspicion[order].round(3))}
+    added = {"row": take(dataset.table.column(0), order), "suspicion": numbers(found.suspicion[order].round(3))}
     added |= {name: take(name_lists(rows), order) for name, rows in lists.items()}
     with open_writer(output, dataset.targets.names) as writer:
-        batch = TextBatch(take(dataset.table, order), take(dataset.text_array, order), dataset.text_columns)
+        batch = TextBatch(
+            take(dataset.table.remove_column(0), order), take(dataset.text_array, order), dataset.text_columns
+        )
         writer.write_for_labelling(batch, added)
     likely, proposed = (found.suspicion > 0.5).sum(), (found.suspicion >= auditing.PROPOSE_FROM).sum()
-    note(f"The first {proposed:,} rows have a proposed change, and the first {likely:,} are likelier wrong than right.")
+    note(f"Rows with a proposed change: {proposed:,}. Of those, likelier wrong than right: {likely:,}.")
     if output:
         columns = [word for name in dataset.text_columns if reading.text for word in ("--text", name)]
         note(

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from polytag.cli.options import DataFile, Jobs, Json, ModelFile, Reading, assignments, hint_of
 from polytag.cli.output import note, say, say_json, say_table
 from polytag.cli.wording import NAMES, number, say_metrics, span
+from polytag.data.options import Trained
 from polytag.errors import SettingError
 from polytag.settings import unknown_name
+
+if TYPE_CHECKING:
+    from polytag.training import Examples
 
 _LABELS_SHOWN = 40
 _SIGNIFICANCE = 0.05
@@ -36,19 +40,18 @@ def evaluate(
     jobs: Jobs = None,
 ) -> None:
     """Measure a tagger on labelled rows."""
-    from polytag.evaluate.evaluation import Evaluation
+    from polytag.evaluate.streaming import evaluate_chunks
     from polytag.predictor import Predictor
 
     gates = _gates(fail_under or [], against is not None)
     if report:
-        from polytag.evaluate.report import check_report, write_report
+        from polytag.inspect.report import check_report, write_report
 
         check_report(report, [model, data, against, reading.labels_file])
     predictor, other = Predictor.load(model), Predictor.load(against) if against else None
-    dataset = reading.read_truth(data, hint_of(predictor))
-    note(*dataset.summary())
-    evaluation = Evaluation.of(predictor, dataset.texts, dataset.targets, dataset.one_column_per_label, True, jobs)
-    results = evaluation.to_json()
+    evaluation, results = evaluate_chunks(predictor, _chunks(data, reading, hint_of(predictor)), jobs)
+    if "sampled_rows" in results:
+        note(f"Ranking, calibration, --against and --report use a sample of {results['sampled_rows']:,} rows.")
     if other:
         results["against"] = evaluation.against(other, jobs)
     for path, found in ((model, results), (against, results.get("against"))):
@@ -61,7 +64,8 @@ def evaluate(
         shown = ", ".join(list(unseen)[:10]) + ", ..." * (len(unseen) > 10)
         note(f"Labels that the model has not learnt count as misses ({sum(unseen.values()):,} in all): {shown}.")
     if report:
-        write_report(report, evaluation, results, model.name, jobs)
+        shown = results | evaluation.to_json() if "sampled_rows" in results else results
+        write_report(report, evaluation, shown, model.name, jobs)
         note(f"Wrote {report}. It quotes some of the texts.")
     if json:
         say_json(results)
@@ -70,6 +74,20 @@ def evaluate(
     if failures := list(_failures(gates, results)):
         note(*(f"Failed: {failure}" for failure in failures))
         raise typer.Exit(1)
+
+
+def _chunks(data: Path, reading: Reading, hint: Trained) -> Iterator[tuple["Examples", bool]]:
+    from polytag.data.reader import read_chunks
+    from polytag.training import Examples
+
+    count = rows = 0
+    for count, dataset in enumerate(read_chunks(data, reading.options(), hint), 1):
+        rows += len(reading.as_truth(dataset, hint))
+        if count == 1:
+            note(*dataset.summary())
+        yield Examples(dataset.texts, dataset.targets), dataset.one_column_per_label
+    if count > 1:
+        note(f"The rest was read in the same way: {rows:,} rows in all.")
 
 
 def _gates(given: list[str], compared: bool) -> dict[str, float]:
@@ -125,6 +143,8 @@ def _show(results: dict[str, Any], against: Path | None) -> None:
     for level in results["unattended"]:
         how = f" (predict --review-below {math.floor(level['review_below'] * 1000) / 1000:g})" if level["share"] else ""
         say(f"  {level['share']:.0%} of rows at {level['exact_match']:.0%} exact match{how}")
+        if level["assured_share"] < 0.9 * level["share"]:
+            say(f"    but only {level['assured_share']:.0%} once luck is allowed for")
     if "edge_f1" in results:
         say(
             "",

@@ -6,6 +6,7 @@ import typer
 
 from polytag.cli.options import Jobs, Json, ModelFile
 from polytag.cli.output import say, say_json
+from polytag.cli.wording import note_warnings
 
 _LINE = 600  # characters of the text that are shown around its marks
 
@@ -20,7 +21,9 @@ def explain(
     from polytag.inspect import explain as explaining
     from polytag.predictor import Predictor
 
-    found = explaining.explain(Predictor.load(model), text.encode(errors="replace").decode(), None, jobs)
+    predictor = Predictor.load(model)
+    note_warnings(predictor)
+    found = explaining.explain(predictor, text.encode(errors="replace").decode(), None, jobs)
     if json:
         say_json(found)
         return

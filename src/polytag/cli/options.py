@@ -27,7 +27,7 @@ def _option(panel: str) -> Callable[..., Any]:
 _reading, _training = _option("Reading the data (most files need none of these)"), _option("Training")
 GOALS = "micro-f1, macro-f1, samples-f1, exact-match, hamming, precision=0.9, recall=0.9 or native"
 MODELS = f"One of: {', '.join(PRESETS)}."
-DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and their labels."
+DATA = "CSV, TSV, Excel, JSON Lines, Parquet or fastText files of texts and labels, or a folder of them."
 _JOBS = "Threads. Default: one a core."
 _RULES = "Rules that predictions obey, in TOML."
 _LABEL_NAMES = "One label a line, with any description after a colon or a tab; or a table of both."
@@ -78,13 +78,16 @@ class Reading:
         return read_dataset(paths, replace(self.options(date), keep_table=keep_table), hint)
 
     def read_truth(self, path: Path, hint: Trained) -> "Dataset":
-        """Rows to measure or tune on. Nobody may have checked a column of predictions, so it must be named."""
+        """Rows to measure or tune on."""
+        return self.as_truth(self.read([path], hint), hint)
+
+    def as_truth(self, dataset: "Dataset", hint: Trained) -> "Dataset":
+        """Nobody may have checked a column of predictions, so it must be named."""
         from polytag.data.vocabulary import PREDICTED
 
-        dataset = self.read([path], hint)
         if dataset.label_columns == (PREDICTED,) and PREDICTED not in hint.label_columns and not self.labels:
             raise DataError(
-                f"The only labels in {path} are {PREDICTED}, and a model always agrees with itself. "
+                f"The only labels in {dataset.sources[0]} are {PREDICTED}, and a model always agrees with itself. "
                 f"If a person has corrected them, give --labels {PREDICTED}."
             )
         return dataset

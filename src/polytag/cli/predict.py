@@ -8,6 +8,7 @@ import typer
 
 from polytag.cli.options import Jobs, ModelFile, Output, Reading, hint_of
 from polytag.cli.output import note, progress_bar, say, say_table
+from polytag.cli.wording import note_warnings
 from polytag.errors import SettingError
 
 if TYPE_CHECKING:
@@ -39,7 +40,6 @@ def predict(
 
     Without -o, CSV goes to standard output.
     """
-    from polytag.describe import warnings_of
     from polytag.predictor import Predictor
 
     if given and data:
@@ -47,7 +47,7 @@ def predict(
     if not given and not data and sys.stdin.isatty():
         raise SettingError('Give a file to tag, or --input "a text", or - to read standard input.')
     predictor = Predictor.load(model)
-    note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
+    note_warnings(predictor)
 
     def run(texts: list[str]) -> "Prediction":
         return predictor.run(texts, scores=scores, confidence=scores or review_below is not None, top=top, jobs=jobs)
@@ -55,7 +55,7 @@ def predict(
     if given and not output:
         _show(predictor, run(given), review_below)
         return
-    from polytag.cli.columns import added_columns
+    from polytag.added import added_columns
     from polytag.data.arrays import is_blank
     from polytag.data.phrases import counted
     from polytag.data.stream import TextBatch, stream_texts

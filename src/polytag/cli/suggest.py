@@ -8,6 +8,7 @@ import typer
 
 from polytag.cli.options import Jobs, ModelFile, Output, Reading, hint_of
 from polytag.cli.output import note, progress_bar
+from polytag.errors import DataError
 
 
 def suggest(
@@ -25,11 +26,12 @@ def suggest(
     """
     import numpy as np
 
-    from polytag.cli.columns import added_columns
+    from polytag.added import added_columns, name_lists
     from polytag.data.arrays import numbers, strings, take
+    from polytag.data.corrections import written
     from polytag.data.stream import stream_texts
     from polytag.data.table import stacked_data
-    from polytag.data.vocabulary import CORRECTED, PREDICTED
+    from polytag.data.vocabulary import CORRECTED
     from polytag.data.writer import check_table_output, open_writer
     from polytag.inspect.suggest import Pool
     from polytag.predictor import Predictor
@@ -45,8 +47,15 @@ def suggest(
             progress(f"Scored {read:,} rows", 0, 0)
         chosen = pool.chosen()
     texts = [pool.texts[at] for at in chosen]
-    added = added_columns(predictor.labels, predictor.run(texts, confidence=True, jobs=jobs), None)
-    added = {"row": numbers(np.array(rows, np.int64)[chosen] + 1), **added, CORRECTED: added[PREDICTED]}
+    if not texts:
+        raise DataError(f"{data} has no text that the model has not learnt from. Give unlabelled texts.")
+    prediction = predictor.run(texts, confidence=True, jobs=jobs)
+    added, editable = added_columns(predictor.labels, prediction, None), prediction.sets.named(predictor.names)
+    added = {
+        "row": numbers(np.array(rows, np.int64)[chosen] + 1),
+        **added,
+        CORRECTED: name_lists(list(map(written, editable))),
+    }
     with open_writer(output, predictor.labels) as writer:
         writer.write_for_labelling(replace(batch, table=take(kept[0], chosen), texts=strings(texts)), added)
     note(

@@ -8,7 +8,7 @@ import typer
 
 from polytag.cli.options import DATA, MODELS, Reading, Training
 from polytag.cli.output import command_line, note, progress_bar, say
-from polytag.cli.wording import say_quality
+from polytag.cli.wording import note_warnings, say_quality
 from polytag.errors import SettingError
 from polytag.launch import is_first_process
 
@@ -60,10 +60,9 @@ def train(
     if dev is not None:
         note(dev.summary()[0])
     predictor = trained(dataset, plan, dev, checkpoint)
-    if is_first_process():
-        save_and_report(predictor, output)
-        if checkpoint:
-            checkpoint.discard()
+    save_and_report(predictor, output)
+    if checkpoint and is_first_process():
+        checkpoint.discard()
 
 
 def _zero_shot(plan: "Plan", output: Path) -> None:
@@ -71,7 +70,7 @@ def _zero_shot(plan: "Plan", output: Path) -> None:
     from polytag.data.phrases import counted, listed
     from polytag.labels.matrix import LabelMatrix
 
-    note(f"Read {counted(len(plan.descriptions), 'label')}: {listed(list(plan.descriptions), 12)}.")
+    note(f"Read {counted(len(plan.descriptions), 'label')}: {listed(map(repr, plan.descriptions), 12)}.")
     with progress_bar() as progress:
         predictor = training.train(training.Examples([], LabelMatrix.from_rows([])), plan, None, progress)
     save_and_report(predictor, output)
@@ -81,16 +80,17 @@ def check_model_output(output: Path, inputs: list[Path | None]) -> None:
     from polytag.files import check_output
     from polytag.store import check_replaceable
 
-    check_output(output, inputs)
+    check_output(output, [path for path in inputs if path and not path.is_dir()])  # no model is a shard
     check_replaceable(output)
 
 
 def examples_of(dataset: "Dataset", labels: tuple[str, ...] = ()) -> "Examples":
     """Where each label has its own column, any of `labels` that has none is unknown."""
+    from polytag.data.text_array import TextArray
     from polytag.training import Examples
 
     targets = dataset.targets.unknown_beyond(labels) if dataset.one_column_per_label else dataset.targets
-    return Examples(dataset.texts, targets, dataset.dates)
+    return Examples(TextArray(dataset.text_array), targets, dataset.dates)
 
 
 def trained(
@@ -108,10 +108,12 @@ def trained(
 
 
 def save_and_report(predictor: "Predictor", output: Path) -> None:
-    from polytag.describe import describe, warnings_of
+    from polytag.describe import describe
 
+    if not is_first_process():
+        return
     predictor.save(output)
-    note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
+    note_warnings(predictor)
     say(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
     say_quality(describe(predictor))
     say("Next:", "  " + command_line("predict", output, "--input", "a new text"))

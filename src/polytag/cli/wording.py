@@ -1,8 +1,11 @@
 """Findings in plain words, for the commands that share them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from polytag.cli.output import say, say_table
+from polytag.cli.output import note, say, say_table
+
+if TYPE_CHECKING:
+    from polytag.predictor import Predictor
 
 NAMES = {
     "micro_f1": "micro-F1",
@@ -14,7 +17,13 @@ NAMES = {
     "jaccard": "Jaccard",
     "hamming_loss": "Hamming loss",
 }
-_SOURCES = {"held-out": "held-out rows", "dev": "dev rows", "newest": "newest rows", "teacher": "held-out texts"}
+_SOURCES = {
+    "held-out": "held-out rows",
+    "dev": "dev rows",
+    "newest": "newest rows",
+    "given": "of the rows given",
+    "teacher": "held-out texts",
+}
 _HEADLINE = ("micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match")
 _SMALL = 1000
 _GOAL_ROWS = {"samples-f1": ("samples_f1",), "hamming": ("hamming_loss",)}
@@ -26,6 +35,12 @@ def number(metric: str, value: float, sign: str = "") -> str:
 
 def span(metric: str, interval: list[float], sign: str = "") -> str:
     return " to ".join(number(metric, end, sign) for end in interval)
+
+
+def note_warnings(predictor: "Predictor") -> None:
+    from polytag.describe import warnings_of
+
+    note(*(f"Warning: {warning}" for warning in warnings_of(predictor)))
 
 
 def say_metrics(names: tuple[str, ...], metrics: dict[str, Any], intervals: dict[str, Any]) -> None:
@@ -48,9 +63,7 @@ def say_quality(described: dict[str, Any]) -> None:
         if estimate["source"] == "held-out" and described["rows"] < _SMALL and "c" in described["settings"]:
             say("The saved model learnt from those rows too, so on a file this small it is likely to do better.")
     else:
-        say(
-            "Too few rows could be held out to estimate quality. Label at least 50 texts, and a few hundred if you can."
-        )
+        say("Too few rows could be held out to estimate quality. Label more texts: a few hundred, if you can.")
     for guarantee in described["guarantees"]:
         of = f" of {guarantee['label']}" if guarantee["label"] else ""
         verdict = f"is at least {guarantee['asked']:g}"

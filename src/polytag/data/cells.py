@@ -40,16 +40,17 @@ def read_cells(
     _check_sizes(column, [[cell] for cell in cells], MAX_LABEL_CELL)
     counts = np.bincount(codes, minlength=len(cells)).tolist()
     ours = column.name in (PREDICTED, CORRECTED)
-    if (label_sep is None and ours) or column.name == CORRECTED:
+    if label_sep is None and ours:
         label_sep = "|"
     elif label_sep is None and one_of_several and not any(each in cell for cell in cells for each in PUNCTUATION):
         label_sep = ""  # among several columns of labels, a space is part of a name
-    sets, layout = _parsed(column, cells, counts, label_sep, frozenset(map(key, known)))
+    if column.name == CORRECTED:
+        sets, layout = list(map(corrections.understood, cells)), "edited labels"
+    else:
+        sets, layout = _parsed(column, cells, counts, label_sep, frozenset(map(key, known)))
     _check_sizes(column, sets, MAX_LABEL)
     declared: list[str] = []
-    if column.name == CORRECTED:
-        sets = corrections.understood(sets, counts)
-    elif not ours and _is_multi_hot(column, sets):
+    if not ours and _is_multi_hot(column, sets):
         declared = [str(at) for at in range(max(map(len, sets)))]
         sets, layout = [_positions(marks) for marks in sets], "0/1 lists, with labels named by position"
     elif not ours and _are_ids_as_floats(cells, known):

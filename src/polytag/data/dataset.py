@@ -25,7 +25,7 @@ class Dataset:
     layout: str = ""
     ignored_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # what was skipped, mended or merged
-    table: pa.Table | None = None  # every input column, if the reader was asked to keep them
+    table: pa.Table | None = None  # if the reader was asked to keep it: each row's number, then every input column
 
     @cached_property
     def texts(self) -> list[str]:

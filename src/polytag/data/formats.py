@@ -42,11 +42,13 @@ class Expected:
 
 
 def read_table(path: Path, expected: Expected) -> Table:
-    batches = list(read_batches(path, expected))
-    table = stacked(batches)
+    return with_rows(stacked(list(read_batches(path, expected))))
+
+
+def with_rows(table: Table) -> Table:
     if not len(table):
         what = "a header but no rows" if table.origin.has_header and table.data.num_columns > 1 else "no rows"
-        raise DataError(f"{path} has {what}. Check that the export finished, or choose another file.")
+        raise DataError(f"{table.origin.name} has {what}. Check that the export finished, or choose another file.")
     return table
 
 

@@ -33,11 +33,12 @@ class LabelColumns:
 def label_columns(
     columns: Sequence[Column], taken: Sequence[Column], options: ReadOptions, trained: Trained
 ) -> LabelColumns:
+    if corrected := named(columns, words.CORRECTED):
+        corrected[0].name = words.CORRECTED
+        return LabelColumns(names=corrected[:1])
     if options.labels:
         return _as_given(chosen(columns, options.labels, "--labels"))
     free = [column for column in columns if column not in taken]
-    if corrected := named(free, words.CORRECTED):
-        return LabelColumns(names=corrected)
     found = _as_trained(free, trained) or _detected(free, columns)
     return LabelColumns(found.marks, [*found.names, *_overflow(found.names, free)])
 

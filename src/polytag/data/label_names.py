@@ -1,21 +1,26 @@
 """`--label-names`: the labels, each with a description if the user has one."""
 
+import difflib
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from polytag.data.arrays import as_text
 from polytag.data.formats import Expected, read_table
 from polytag.data.sources import opened, text_lines
 from polytag.data.table import Origin
-from polytag.data.vocabulary import CLASS_NAMES, TAG_NAMES, name_key
+from polytag.data.vocabulary import CLASS_NAMES, TAG_NAMES, name_key, name_words
 from polytag.errors import DataError
 from polytag.labels.names import clean, key
 
 LabelNames = str | os.PathLike[str] | Mapping[str, str] | Iterable[str] | None
 
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
+_BULLET = re.compile(r"^([-*•]|\d+[.)]) +")
+_SEPARATOR = re.compile(r"\t|:(?: +|$)| [-–—] ")
+_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".jsonl")
 _NAME_HEADERS = {*TAG_NAMES, *CLASS_NAMES, "name", "names", "labelname", "tagname"}
 _DESCRIPTION_HEADERS = {"description", "descriptions", "definition", "meaning", "desc", "text"}
 
@@ -26,7 +31,9 @@ def label_descriptions(given: LabelNames, known: Collection[str] = (), encoding:
         return {}
     pairs = _read(Path(given), known, encoding) if isinstance(given, str | os.PathLike) else _pairs(given)
     found: dict[str, tuple[str, str]] = {}
-    for name, description in pairs:
+    keys, spellings = set(map(key, known)), {_loosely(name): name for name in known}
+    for given_name, description in pairs:
+        name = _as_known(given_name, keys, spellings)
         if clean(name) and found.setdefault(key(name), (clean(name), description.strip()))[1] != description.strip():
             raise DataError(f"The label names describe {name!r} twice. Keep one description.")
     if not found:
@@ -42,11 +49,20 @@ def _pairs(given: object) -> list[tuple[str, str]]:
 
 
 def _read(path: Path, known: Collection[str], encoding: str | None) -> list[tuple[str, str]]:
-    if path.suffix.lower() in _TABLES:
+    suffix = path.suffix.lower()
+    if suffix in _TABLES:
         return _from_table(path, encoding)
     with opened(path, origin := Origin(str(path))) as (_, file):
-        lines = [line.strip() for line in text_lines(file, encoding, origin) if line.strip()]
-    if path.suffix.lower() != ".json":
+        lines = [line.rstrip() for line in text_lines(file, encoding, origin) if line.strip()]
+    if suffix != ".json":
+        cells = re.split("[,;\t]", lines[0]) if lines else []
+        colons = sum(bool(re.match('[^,;\t"]*: ', line)) for line in lines)
+        if (
+            len(lines) > 1
+            and 2 * colons < len(lines)
+            and (suffix in (".csv", ".tsv") or _is_header(cells[: len(cells) > 1]))
+        ):
+            return _from_table(path, encoding)
         return _from_lines(lines, set(map(key, known)))
     try:
         content = json.loads("".join(lines))
@@ -59,25 +75,58 @@ def _read(path: Path, known: Collection[str], encoding: str | None) -> list[tupl
 
 def _from_lines(lines: list[str], known: set[str]) -> list[tuple[str, str]]:
     """Names that share what comes before a colon, such as `area: billing` and `area: login`, keep it."""
-    heads = [key(line.partition(": ")[0]) for line in lines]
-    keeps_colons = len(set(heads)) < len(set(map(key, lines))) or any("\t" in line for line in lines)
+    entries: list[str] = []
+    for line in lines:
+        if line[0].isspace() and entries and entries[-1].endswith(":") and not _BULLET.match(line.strip()):
+            entries[-1] += f" {line.strip()}"
+        elif not line.startswith("# "):
+            entries.append(line.strip() if key(line) in known else _BULLET.sub("", line.strip()))
+    if len(entries) == 1 and not _SEPARATOR.search(entries[0]) and key(entries[0]) not in known:
+        entries = re.split("[,;|]", entries[0])
+    heads = Counter(key(entry.partition(": ")[0]) for entry in set(entries) if "\t" not in entry)
 
-    def split(line: str) -> tuple[str, str]:
-        colons = [at for at in range(len(line)) if line.startswith(": ", at)]
-        for at in (len(line), *reversed(colons)):
-            if key(line[:at]) in known:
-                return line[:at], line[at + 1 :]
-        return line.partition("\t" if keeps_colons else ": ")[::2]
+    def split(entry: str) -> tuple[str, str]:
+        cuts = [*(found.span() for found in _SEPARATOR.finditer(entry)), (len(entry), len(entry))]
+        certain = [cut for cut in cuts[::-1] if key(entry[: cut[0]]) in known or entry[slice(*cut)] == "\t"]
+        start, end = certain[0] if certain else cuts[min(heads[key(entry[: cuts[0][0]])] > 1, len(cuts) - 1)]
+        return entry[:start], entry[end:]
 
-    return list(map(split, lines))
+    return list(map(split, entries))
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return any(
+        name_key(cell) in _NAME_HEADERS | _DESCRIPTION_HEADERS
+        or (name_words(cell) or [""])[-1] in ("type", "label", "tag")
+        for cell in cells[:3]
+        if len(cell) < 30
+    )
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]", "", key(name))
+
+
+def _as_known(name: str, known: Collection[str], spellings: dict[str, str]) -> str:
+    """`Mobile App` means the data's `mobile_app`. A name that is merely close to one is more likely a slip than new."""
+    if key(name) in known or not _loosely(name):
+        return clean(name)
+    if _loosely(name) in spellings:
+        return spellings[_loosely(name)]
+    near = difflib.get_close_matches(_loosely(name), spellings, 1, 0.9) if len(spellings) < 1000 else []
+    if near and not any(map(str.isdigit, name)):
+        raise DataError(f"The label names have {name!r}, which no row has. Did you mean {spellings[near[0]]!r}?")
+    return clean(name)
 
 
 def _from_table(path: Path, encoding: str | None) -> list[tuple[str, str]]:
     table = read_table(path, Expected("texts and labels", (), encoding))
     data, headers = table.data, [name_key(name) for name in table.data.column_names]
     columns = [as_text(column, field).to_pylist() for column, field in zip(data.columns, data.schema, strict=True)]
-    if table.origin.has_header and (_NAME_HEADERS | _DESCRIPTION_HEADERS).isdisjoint(headers):  # it is a label
+    if table.origin.has_header and not _is_header(data.column_names):  # it is a label
         columns = [[name, *cells] for name, cells in zip(data.column_names, columns, strict=True)]
+    elif not table.origin.has_header and _is_header([cells[0] for cells in columns]):
+        columns = [cells[1:] for cells in columns]
     names = next((at for at, header in enumerate(headers) if header in _NAME_HEADERS), 0)
     others = sorted(set(range(len(columns))) - {names}, key=lambda at: (headers[at] not in _DESCRIPTION_HEADERS, at))
     return list(zip(columns[names], columns[others[0]] if others else [""] * len(columns[0]), strict=True))

@@ -20,7 +20,7 @@ from polytag.data.marks import read_marks
 from polytag.data.options import ReadOptions, Trained
 from polytag.data.phrases import counted, listed, quoted
 from polytag.data.table import Table
-from polytag.data.vocabulary import is_id_name
+from polytag.data.vocabulary import CORRECTED, is_id_name
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix
 
@@ -45,6 +45,10 @@ def labels_in(columns: Sequence[Column], taken: Sequence[Column], options: ReadO
         lines = np.arange(rows * len(parts))
         targets = merged(LabelMatrix.stack([part for part, _ in parts]), lines, lines % rows, rows)
     labelling = Labelling(targets, found, "; ".join(dict.fromkeys(layout for _, layout in parts)))
+    if [column.name for column in found.names] == [CORRECTED]:
+        labelling.notes.append(f"Only {CORRECTED} counts as labels. To use another column, delete that one.")
+        if lone := [repr(name) for name, count in zip(targets.names, targets.counts(), strict=True) if count <= 1]:
+            labelling.notes.append(f"On one row only, so check the spelling: {listed(lone)}.")
     return _without_rejected(labelling, columns)
 
 

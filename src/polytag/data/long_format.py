@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from polytag.data.arrays import distinct, is_blank
+from polytag.data.arrays import as_text, distinct, is_blank, strings, take
 from polytag.data.columns import Column
 from polytag.data.vocabulary import is_id_name, name_words
 from polytag.labels.matrix import LabelMatrix
@@ -86,3 +86,17 @@ def _repeats_add_labels(by_text: NDArray[np.int64], targets: LabelMatrix) -> boo
         return False
     adjacent = (by_text[1:] == by_text[:-1]).sum() >= 0.9 * repeats
     return with_several >= (0.02 if adjacent else 0.3) * texts
+
+
+def merged_lines(table: pa.Table, groups: NDArray[np.int64], keep: int) -> pa.Table:
+    """A row for each group. Past the first `keep` columns, cells that differ within a group are joined by `|`."""
+    first = first_lines(groups)
+    rows = take(table, first)
+    for at in range(keep, table.num_columns):
+        cells = as_text(table.column(at), table.field(at)).to_pylist()
+        values: list[dict[str, None]] = [{} for _ in first]
+        for group, cell in zip(groups.tolist(), cells, strict=True):
+            values[group][cell] = None
+        if max(map(len, values)) > 1:
+            rows = rows.set_column(at, table.field(at).name, strings(["|".join(filter(None, own)) for own in values]))
+    return rows

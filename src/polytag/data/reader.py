@@ -1,9 +1,9 @@
 """From the user's files to a dataset."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
@@ -11,15 +11,17 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
-from polytag.data.arrays import take
-from polytag.data.columns import Column, chosen, columns_of
+from polytag.data.arrays import numbers, take
+from polytag.data.columns import Column, chosen, columns_of, named
 from polytag.data.dataset import Dataset
 from polytag.data.dates import read_dates
-from polytag.data.formats import Expected, read_table
+from polytag.data.formats import Expected, read_batches, read_table, with_rows
 from polytag.data.labelling import labels_from, labels_in, unlabelled
-from polytag.data.long_format import first_lines, long_groups, merged
+from polytag.data.long_format import first_lines, long_groups, merged, merged_lines
 from polytag.data.options import NO_HINT, ReadOptions, Trained
 from polytag.data.phrases import counted
+from polytag.data.sources import shards
+from polytag.data.table import Table, stacked, stacked_data
 from polytag.data.text_columns import joined_text, text_columns
 from polytag.data.vocabulary import CORRECTED, PREDICTED
 from polytag.errors import DataError, SettingError
@@ -27,6 +29,8 @@ from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
 
 Columns = str | int | Sequence[str | int] | None
+
+_CHUNK_BATCHES = 8
 
 
 def read(
@@ -78,22 +82,51 @@ def read_dataset(paths: Sequence[Path], options: ReadOptions, trained: Trained =
         raise DataError("There is nothing to read. Name at least one file.")
     if options.blank not in ("none", "unknown"):
         raise SettingError(f"--blank is {options.blank!r}. Give none or unknown.")
+    paths = [shard for path in paths for shard in shards(path)]
+    if options.labels_file:
+        paths = [path for path in paths if path.resolve() != options.labels_file.resolve()] or paths
     first = _read_file(paths[0], options, trained)
     # Later files follow the first, so that a small one is not judged on its own few rows.
     hint = first.as_hint() if trained == NO_HINT else trained
     parts = [first, *(_read_file(path, options, hint) for path in paths[1:])]
-    dataset = _combined(parts) if len(parts) > 1 else first
+    return _finished(_combined(parts) if len(parts) > 1 else first, options)
+
+
+def read_chunks(path: Path, options: ReadOptions, trained: Trained) -> Iterator[Dataset]:
+    """In parts of bounded size, unless lines far apart may belong together."""
+    if options.labels_file:
+        yield read_dataset([path], options, trained)
+        return
+    for shard in shards(path):
+        batches, first = read_batches(shard, _expected(options, trained)), True
+        while tables := list(islice(batches, _CHUNK_BATCHES)):
+            dataset = _dataset_of(with_rows(stacked(tables)), options, trained)
+            if first and len(dataset) < sum(map(len, tables)) and (rest := list(batches)):  # one line a label
+                dataset = _dataset_of(stacked(tables + rest), options, trained)
+            yield _finished(dataset, options)
+            # Later rows are read as the first were.
+            trained, first = replace(dataset.as_hint(), label_names=trained.label_names), False
+
+
+def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
     if options.blank == "unknown":
         dataset = replace(dataset, targets=unlabelled(dataset.targets, dataset.targets.sizes() == 0))
     return _with_every_date(dataset)
 
 
-def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
+def _expected(options: ReadOptions, trained: Trained) -> Expected:
     wanted = (options.text or trained.text_columns) + (() if options.labels_file else options.labels)
-    table = read_table(path, Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding))
-    columns = columns_of(table)
+    return Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding)
+
+
+def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
+    return _dataset_of(read_table(path, _expected(options, trained)), options, trained)
+
+
+def _dataset_of(table: Table, options: ReadOptions, trained: Trained) -> Dataset:
+    columns, path = columns_of(table), table.origin.name
     dated = chosen(columns, [options.date], "--date")[:1] if options.date else []
-    given = [] if options.labels_file else chosen(columns, options.labels, "--labels")
+    given = [] if options.labels_file or named(columns, CORRECTED) else chosen(columns, options.labels, "--labels")
     text = text_columns(columns, options, trained, dated + given)
     if both := [column for column in text if column in given]:
         raise DataError(f"Column {both[0]} of {path} cannot be both text and labels. Check --text and --labels.")
@@ -113,15 +146,20 @@ def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
         tuple(column.own_name for column in text),
         tuple(column.name for column in labelling.columns.all),
         not labelling.columns.names,
-        (str(path),),
+        (path,),
         labelling.layout,
         tuple(str(column) for column in ignored if column.name or len(column.filled)),
         (*table.origin.remarks(), *labelling.notes),
-        table.data if options.keep_table else None,
+        _numbered(table.data) if options.keep_table else None,
     )
     may_be_long = len(labelling.columns.all) == 1 and not labelling.columns.marks and not options.labels_file
     is_flat = labelling.layout != "lists" and dataset.label_columns not in ((PREDICTED,), (CORRECTED,))
     return _long_lines_merged(dataset, ignored) if may_be_long and is_flat else dataset
+
+
+def _numbered(data: pa.Table) -> pa.Table:
+    """With the rows' numbers first, so that they go wherever the rows do."""
+    return data.add_column(0, "polytag row", numbers(np.arange(len(data)) + 1))
 
 
 def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
@@ -134,7 +172,7 @@ def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
         text_array=take(dataset.text_array, first),
         targets=merged(dataset.targets, np.arange(len(groups)), groups, len(first)),
         dates=None if dataset.dates is None else dataset.dates[first],
-        table=None if dataset.table is None else take(dataset.table, first),
+        table=None if dataset.table is None else merged_lines(dataset.table, groups, keep=1),
         layout=f"one line a label: {counted(len(groups), 'line')} merged into {counted(len(first), 'row')}",
     )
 
@@ -154,6 +192,7 @@ def _combined(parts: list[Dataset]) -> Dataset:
         "; ".join(_union([part.layout] for part in parts)),
         _union(part.ignored_columns for part in parts),
         tuple(f"{part.sources[0]}: {note}" for part in parts for note in _own_notes(part, parts[0])),
+        None if parts[0].table is None else stacked_data([part.table for part in parts]),
     )
 
 

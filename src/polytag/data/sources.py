@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,10 @@ from polytag.errors import DataError
 
 MAX_LINE = 2**28
 _MAGIC_SIZE = 8
+_SHARD = re.compile(
+    r"(.*\.(csv|tsv|tab|psv|txt|json|jsonl|ndjson|parquet|xlsx|xls|ods)|part-[^.]*)(\.gz)?", re.IGNORECASE
+)
+_BESIDE_DATA = re.compile(r"[._]|~\$|readme|licen[cs]e", re.IGNORECASE)
 
 
 class _Rewound(io.RawIOBase):
@@ -31,6 +36,22 @@ class _Rewound(io.RawIOBase):
         return len(data)
 
 
+def shards(path: Path) -> list[Path]:
+    """A file by itself, or a folder's data files at any depth, with `part-2` before `part-10`."""
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and _SHARD.fullmatch(file.name)
+        and not any(map(_BESIDE_DATA.match, file.relative_to(path).parts))
+    ]
+    if not found:
+        raise DataError(f"The folder {path} has no CSV, TSV, Excel, JSON, Parquet or text files. Check its name.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()))
+
+
 @contextmanager
 def opened(source: Path | BinaryIO, origin: Origin) -> Iterator[tuple[bytes, BinaryIO]]:
     """The first bytes, which tell the format, and the whole content, both after any gzip."""
@@ -38,7 +59,7 @@ def opened(source: Path | BinaryIO, origin: Origin) -> Iterator[tuple[bytes, Bin
         with ExitStack() as stack:
             if isinstance(source, Path):
                 if source.is_dir():
-                    raise DataError(f"{source} is a folder. Name the files in it instead.")
+                    raise DataError(f"{source} is a folder. Name a file instead.")
                 magic, file = _peeked(stack.enter_context(source.open("rb")), own=True)
             else:
                 magic, file = _peeked(source, own=False)

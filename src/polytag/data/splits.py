@@ -11,6 +11,7 @@ from polytag.labels.matrix import LabelMatrix
 from polytag.texts import Texts, folded
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+_HASHED_AT_ONCE = 4096
 _NEWEST_SHARE = 0.2
 _MOST_NEWEST_ROWS = 20_000
 
@@ -52,10 +53,11 @@ def newest(dates: Floats) -> Mask:
 
 def fingerprints(texts: Texts) -> Array:
     """(rows,) 64-bit hashes, equal for texts that differ only in case or spacing."""
-    digests = b"".join(
-        blake2b(text.translate(None, b" \t\r\n").lower(), digest_size=8).digest() for text in folded(texts)
-    )
-    return np.frombuffer(digests, "<u8").copy()
+    digests = bytearray()
+    for first in range(0, len(texts), _HASHED_AT_ONCE):
+        some = folded(texts[first : first + _HASHED_AT_ONCE])
+        digests += b"".join(blake2b(text.translate(None, b" \t\r\n").lower(), digest_size=8).digest() for text in some)
+    return np.frombuffer(digests, "<u8")
 
 
 def first_copies(prints: Array) -> Mask:

@@ -11,6 +11,7 @@ from polytag.data.arrays import strings
 from polytag.data.columns import Column, columns_of
 from polytag.data.formats import Expected, read_batches
 from polytag.data.options import NO_HINT, ReadOptions, Trained
+from polytag.data.sources import shards
 from polytag.data.table import Table
 from polytag.data.text_columns import joined_text, text_columns
 
@@ -39,6 +40,9 @@ class TextBatch:
 
 def stream_texts(source: Path | BinaryIO, options: ReadOptions, trained: Trained = NO_HINT) -> Iterator[TextBatch]:
     """At least one batch, which is empty if the input has no rows."""
+    if isinstance(source, Path) and source.is_dir():
+        yield from _of_shards(shards(source), options, trained)
+        return
     expected = Expected("texts", options.text or trained.text_columns, options.encoding)
     first: list[Column] = []
     for table in read_batches(source, expected):
@@ -52,6 +56,23 @@ def stream_texts(source: Path | BinaryIO, options: ReadOptions, trained: Trained
             tuple(table.origin.remarks()),
             table.origin.loosely_typed,
         )
+
+
+def _of_shards(paths: list[Path], options: ReadOptions, trained: Trained) -> Iterator[TextBatch]:
+    """Unless they are Parquet files of one schema, a later shard may bring other columns."""
+    import pyarrow.parquet as pq
+
+    try:
+        alike = len({pq.read_schema(path).remove_metadata() for path in paths}) == 1
+    except (pa.ArrowException, OSError):
+        alike = False
+    notes: tuple[str, ...] = ()
+    for path in paths:
+        for batch in stream_texts(path, options, trained):
+            trained = replace(trained, text_columns=batch.text_columns)
+            batch = replace(batch, notes=(*notes, *(f"{path}: {note}" for note in batch.notes)))
+            yield replace(batch, columns_may_change=not alike)
+        notes = batch.notes
 
 
 def _same_column(wanted: Column, columns: list[Column], table: Table) -> Column:

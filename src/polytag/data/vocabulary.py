@@ -60,7 +60,7 @@ FLAG_WORDS = _keys(
 )
 PREDICTED = "predicted_labels"
 CORRECTED = "corrected_labels"
-ADDED_COLUMNS = ("row", "suspicion", "add", "remove", PREDICTED, CORRECTED)  # by `audit` and `suggest`
+ADDED_COLUMNS = ("row", "suspicion", "add", "remove", "confidence", PREDICTED, CORRECTED)  # by `audit` and `suggest`
 HEADER_NAMES = TEXT_NAMES | BODY_NAMES | PROSE_NAMES | TITLE_NAMES | TAG_NAMES | CLASS_NAMES | _keys(f"id {PREDICTED}")
 
 NUMBER = re.compile(r"[-+−(]?\d[\d.,]{0,30}(?:[eE][-+]?\d+)?[-)%]?")

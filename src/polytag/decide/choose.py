@@ -43,6 +43,7 @@ class Chooser:
     def __init__(self, constraints: Constraints, crf: TreeCrf) -> None:
         self.constraints, self._crf = constraints, crf
         self._searches: dict[bool, Search] = {}  # with and without the tree; built when first needed
+        self._narrow: dict[int, Chooser] = {}  # by the number of candidates
 
     def limited_to(self, fewest: int, most: int) -> "Chooser":
         """The same rules among labels, with other limits on the size of a set."""
@@ -122,23 +123,47 @@ class Chooser:
         sets = LabelSets.from_mask(chosen, None if scores.is_dense else scores.labels)
         if not limits.ties_labels and limits.fewest <= chosen.shape[1]:
             return sets
+        if not scores.is_dense and limits.fewest <= 1:
+            return self._repaired_among_candidates(sets, scores, gains)
         return self._repaired(sets, lambda rows: gains(Scores.dense(scores.take(rows).to_dense())))[0]
+
+    def _repaired_among_candidates(
+        self, sets: LabelSets, scores: Scores, gains: Callable[[Scores], Floats]
+    ) -> LabelSets:
+        """A label that is neither a candidate nor named by a rule cannot be in the best set, so it is left out."""
+        ruled, rows = self.constraints.ruled, np.flatnonzero(self.constraints.broken_by(sets))
+        if not len(rows):
+            return sets
+        part, candidates = scores.take(rows), scores.logits.shape[1]
+        labels = np.hstack([np.broadcast_to(ruled, (len(rows), len(ruled))), part.labels])
+        values = gains(Scores(part.at(np.arange(len(rows))[:, None], labels), labels, scores.width))
+        values[:, len(ruled) :][np.isin(part.labels, ruled)] = -_DECIDED * 10  # they have their own columns
+        if candidates not in self._narrow:
+            self._narrow[candidates] = Chooser(self.constraints.narrowed(candidates), self._crf)
+        found = self._narrow[candidates]._searched(np.arange(len(rows)), values.__getitem__, None)[0]
+        named = labels[found.rows, found.labels]
+        return sets.with_rows(rows, replace(found, labels=named[np.lexsort((named, found.rows))]))
 
     def _repaired(
         self, sets: LabelSets, gains: Callable[[Ints], Floats], coupling: Floats | None = None
     ) -> tuple[LabelSets, Ints, Floats]:
         """Also the rows that were searched, and the scores of their sets. `gains` covers every label."""
-        limits = self.constraints
-        rows = np.flatnonzero(limits.broken_by(sets))
+        rows = np.flatnonzero(self.constraints.broken_by(sets))
         if not len(rows):
             return sets, rows, np.zeros(0)
-        search = self._search(coupling is not None)
+        found, values = self._searched(rows, gains, coupling)
+        return sets.with_rows(rows, found), rows, values
+
+    def _searched(
+        self, rows: Ints, gains: Callable[[Ints], Floats], coupling: Floats | None
+    ) -> tuple[LabelSets, Floats]:
+        limits, search = self.constraints, self._search(coupling is not None)
         found, values = [], []
         for part in np.array_split(rows, min(len(rows), 1 + len(rows) * limits.width // _SEARCH_CELLS)):
             chosen, value = search.best(gains(part), limits.fewest, limits.most, coupling)
             found.append(LabelSets.from_mask(chosen))
             values.append(value)
-        return sets.with_rows(rows, LabelSets.stack(found)), rows, np.concatenate(values)
+        return LabelSets.stack(found), np.concatenate(values)
 
     def _search(self, on_tree: bool) -> "Search":
         from polytag.decide.search import Search

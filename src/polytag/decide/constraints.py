@@ -96,6 +96,21 @@ class Constraints:
     def ties_labels(self) -> bool:
         return bool(self.implies or self.excludes or self.one_of)
 
+    @cached_property
+    def ruled(self) -> Ints:
+        """The labels that any rule names, ascending."""
+        return np.array(sorted({*chain(*self.implies, *self.excludes, *self.one_of)}), np.int64)
+
+    def narrowed(self, others: int) -> Self:
+        """The same rules over the `ruled` labels, followed by that many `others`."""
+        lists = (self.implies, self.excludes, self.one_of)
+        implies, excludes, one_of = (
+            tuple(tuple(self.ruled.searchsorted(r).tolist()) for r in rules) for rules in lists
+        )
+        width, named = len(self.ruled) + others, np.flatnonzero(np.isin(self.ruled, self.witness)).tolist()
+        witness = (*named, *range(len(self.ruled), len(self.ruled) + len(self.witness) - len(named)))
+        return type(self)(width, self.fewest, min(self.most, width), implies, excludes, one_of, witness)
+
     def broken_by(self, sets: LabelSets) -> Mask:
         """(rows,) whether each set breaks any rule."""
         sizes = sets.sizes()
@@ -106,7 +121,7 @@ class Constraints:
 
     def breaches(self, sets: LabelSets) -> Mask:
         """(rows, rules) whether each set breaks each of `implies`, `excludes` and `one_of`, in that order."""
-        ruled = np.array(sorted({*chain(*self.implies, *self.excludes, *self.one_of)}), np.int64)
+        ruled = self.ruled
         sets = sets.where(np.isin(sets.labels, ruled))
         on = replace(sets, labels=ruled.searchsorted(sets.labels)).to_mask(len(ruled))
         pairs = ruled.searchsorted(np.array(self.implies, np.int64).reshape(-1, 2))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from polytag.arrays import Floats, Ints, Mask, expect
+from polytag.arrays import Array, Floats, Ints, Mask, expect
 from polytag.errors import ModelFileError
 from polytag.labels.truth import Truth
 from polytag.scores import Role, Scores
@@ -37,11 +37,12 @@ class HeldOut:
     width: int
     truth: Truth
     roles: Ints  # (rows,) int8
+    prints: Array  # (rows,) the texts' fingerprints, so that a row that comes again keeps its role
     fewest_labels: int  # that any training row had
     decoded: Mask | None = None  # (rows, candidates)
 
     @classmethod
-    def of(cls, scores: Scores, truth: Truth, roles: Ints, fewest_labels: int) -> Self:
+    def of(cls, scores: Scores, truth: Truth, roles: Ints, prints: Array, fewest_labels: int) -> Self:
         short = scores.shortlisted()
         most = _MOST_CELLS // short.logits.shape[1]
         kept = np.ones(len(roles), bool)
@@ -50,10 +51,12 @@ class HeldOut:
         kept[~checking] = spread((~checking).sum(), most - kept[checking].sum())
         short, truth = Sample(short, truth).take(kept)
         logits = np.clip(short.logits, -1000, 1000).astype(np.float16)
-        return cls(logits, short.labels, short.width, truth, roles[kept].astype(np.int8), fewest_labels, short.decoded)
+        roles = roles[kept].astype(np.int8)
+        return cls(logits, short.labels, short.width, truth, roles, prints[kept], fewest_labels, short.decoded)
 
     def check(self) -> None:
         expect(self.roles, np.int8, len(self.logits), below=len(Role))
+        expect(self.prints, np.uint64, len(self.logits))
         self.sample().scores.check()
         if not len(self.logits) == len(self.truth) == self.truth.unknown.count or self.truth.width < self.width:
             raise ModelFileError("its held-out scores and labels do not match")
@@ -63,10 +66,11 @@ class HeldOut:
 
     def helped_by(self, older: Self) -> Self:
         """With the rows that tuned `older` added, as rows that tune."""
-        own, others = self.sample(), older.parts(guaranteeing=False)[0]
+        helping = (older.roles != Role.CHECK) & ~np.isin(older.prints, self.prints)
+        own, others = self.sample(), older.sample().take(helping)
         roles = np.concatenate([self.roles, np.full(len(others.truth), Role.TUNE)])
         scores, truth = Scores.stack([own.scores, others.scores]), Truth.stack([own.truth, others.truth])
-        return self.of(scores, truth, roles, self.fewest_labels)
+        return self.of(scores, truth, roles, np.concatenate([self.prints, older.prints[helping]]), self.fewest_labels)
 
     def parts(self, guaranteeing: bool) -> tuple[Sample, Sample]:
         """The rows that tune, and the rows that check."""

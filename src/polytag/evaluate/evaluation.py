@@ -17,7 +17,7 @@ from polytag.labels.names import key
 from polytag.labels.sets import LabelSets
 from polytag.labels.truth import Truth
 from polytag.predictor import Prediction, Predictor
-from polytag.texts import Texts
+from polytag.texts import Texts, taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Evaluation:
                 f"({', '.join(predictor.labels[:5])}). Check the model, --labels and --label-sep."
             )
         truth, unseen = (targets.unknown_beyond(predictor.labels) if closed else targets).truth(predictor.labels)
-        texts = [texts[row] for row in rows.tolist()]
+        texts = taken(texts, rows)
         prediction = predictor.run(texts, scores=full, confidence=full, jobs=jobs)
         return cls(predictor, texts, given, closed, truth, predictor.labels + unseen, prediction)
 
@@ -87,13 +87,8 @@ class Evaluation:
         assert confidence is not None
         own, cells = len(self.predictor.labels), self.cells
         ranked, areas = ranking.ranking(cells)
-        right, counts = self.truth.agreement(sets).exact(), self.tally.per_label()
-        per_label = {
-            name: {measure: float(counts[measure][at]) for measure in ("precision", "recall", "f1")}
-            | {count: int(counts[count][at]) for count in ("support", "predicted")}
-            | areas[at]
-            for at, name in enumerate(self.names)
-        }
+        right, counted = self.truth.agreement(sets).exact(), self.tally.label_rows(self.names)
+        per_label = {name: row | area for (name, row), area in zip(counted.items(), areas, strict=True)}
         return {
             "rows": len(self.truth),
             **self.tally.metrics(),

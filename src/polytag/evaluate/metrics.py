@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from polytag.arrays import Array, Floats
+from polytag.labels.names import key
 from polytag.labels.sets import LabelSets
 from polytag.labels.truth import Truth, ratio
 
@@ -72,6 +73,40 @@ class Tally:
 
     def per_label(self) -> dict[str, Floats]:
         return {name: values[0] for name, values in _per_label(self.cells.sum(0)[None]).items()}
+
+    def label_rows(self, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+        counts = self.per_label()
+        columns = {measure: counts[measure].tolist() for measure in ("precision", "recall", "f1")}
+        columns |= {count: counts[count].round().astype(np.int64).tolist() for count in ("support", "predicted")}
+        return {name: {part: values[at] for part, values in columns.items()} for at, name in enumerate(names)}
+
+
+class Totals:
+    """The sum of tallies that may each have labels that the others lack."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._places: dict[str, int] = {}
+        self._of_rows, self._of_labels = np.zeros(_PER_ROW), np.zeros((3, 0))
+
+    @property
+    def rows(self) -> int:
+        return int(self._of_rows[0])
+
+    def add(self, tally: Tally, names: Sequence[str]) -> None:
+        places = [self._places.setdefault(key(name), len(self._places)) for name in names]
+        self.names += [name for name, place in zip(names, places, strict=True) if place >= len(self.names)]
+        of_rows, of_labels = np.split(tally.cells.sum(0), [_PER_ROW])
+        of_rows[1] -= of_rows[0] * len(names)  # known cells are put back once the labels are all in
+        self._of_rows += of_rows
+        self._of_labels = np.pad(self._of_labels, ((0, 0), (0, len(self.names) - self._of_labels.shape[1])))
+        self._of_labels[:, places] += of_labels.reshape(3, -1)
+
+    def tally(self) -> Tally:
+        """With all the rows as one."""
+        cells = np.concatenate([self._of_rows, self._of_labels.ravel()])
+        cells[1] += self.rows * len(self.names)
+        return Tally(csr_array(cells[None]))
 
 
 def metrics_of(totals: Floats) -> dict[str, Floats]:

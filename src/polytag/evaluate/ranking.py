@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from polytag.arrays import Floats, Ints, Mask
+from polytag.decide.guarantees import RISK
 from polytag.labels.truth import Truth
 
 _DEPTHS = (1, 3, 5)
@@ -97,13 +99,19 @@ def calibration_bins(probabilities: Floats, present: Mask, floor: float = _FLOOR
 
 
 def unattended(confidence: Floats, right: Mask) -> list[dict[str, Any]]:
-    """For each level, the largest share of rows, the surest first, whose sets are right that often."""
+    """For each level, the largest share of rows, the surest first, whose sets are right that often.
+
+    That is picked after the fact, so `assured_share` asks the same of a lower confidence bound.
+    """
     order = np.argsort(-confidence, kind="stable")
     taken = np.arange(1, len(order) + 1)
     can_stop = (np.diff(confidence[order], append=-1) < 0) & (taken >= _FEWEST_UNATTENDED)
-    found = []
+    hits, found = right[order].cumsum(), list[dict[str, Any]]()
+    bounds = betaincinv(np.maximum(hits, 1e-9), taken - hits + 1, RISK)
     for level in _LEVELS:
-        count = int(taken[can_stop & (right[order].cumsum() >= level * taken - 1e-9)].max(initial=0))
-        cutoff = float(confidence[order[count - 1]]) if count else None
-        found.append({"exact_match": level, "share": count / len(order), "review_below": cutoff})
+        found.append({"exact_match": level})
+        for prefix, shares in (("", hits / taken), ("assured_", bounds)):
+            count = int(taken[can_stop & (shares >= level - 1e-9)].max(initial=0))
+            cutoff = float(confidence[order[count - 1]]) if count else None
+            found[-1] |= {f"{prefix}share": count / len(order), f"{prefix}review_below": cutoff}
     return found

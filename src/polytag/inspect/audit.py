@@ -45,7 +45,7 @@ class Findings(NamedTuple):
 
 def audit(examples: Examples, plan: Plan, progress: Progress = silent) -> Findings:
     rows, count = np.flatnonzero(~examples.targets.unlabelled), len(examples.texts)
-    examples = examples.cleaned(plan.rules)._replace(dates=None)
+    given, examples = examples.targets, examples.cleaned(plan.rules)._replace(dates=None)
     if len(rows) < _FEWEST_ROWS:
         raise DataError(f"An audit needs at least {_FEWEST_ROWS} labelled rows, and there are {len(rows)}.")
     names, scores, crf = out_of_fold(examples, plan, progress)
@@ -56,6 +56,11 @@ def audit(examples: Examples, plan: Plan, progress: Progress = silent) -> Findin
     for proposals, labels in zip(findings[1:], changes, strict=True):
         for at in np.flatnonzero((suspicion >= PROPOSE_FROM) & (labels >= 0)).tolist():
             proposals[rows[at]] = [names[labels[at]]]
+    if plan.rules.rename:  # what to remove is named as the row has it
+        renamed = plan.rules.cleaned(LabelMatrix.from_rows([[name] for name in given.names])).to_rows()
+        keys = {name: set(map(key, now)) for name, now in zip(given.names, renamed, strict=True)}
+        for labels_given, removed in zip(given.to_rows(), findings.remove, strict=True):
+            removed[:] = [name for label in removed for name in labels_given if key(label) in keys[name]]
     return findings
 
 

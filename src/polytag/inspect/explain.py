@@ -15,7 +15,6 @@ from polytag.predictor import Predictor
 from polytag.scores import Scores
 
 MAX_CHARACTERS = 100_000
-_MOST_LABELS = 20
 _NEAR_MISSES = 3
 _NEAR = 0.25  # of a label's threshold
 _PIECES = 6  # for, and against
@@ -98,7 +97,7 @@ def _worth_showing(probabilities: Floats, thresholds: Floats, chosen: Ints, free
     others = ranked[~decided]
     near = others[(probabilities[others] > _NEAR * thresholds[others]) | ((others == ranked[0]) & (not len(chosen)))]
     shown = np.concatenate([ranked[decided], near[:_NEAR_MISSES]])
-    return shown[np.argsort(~np.isin(shown, chosen), kind="stable")][:_MOST_LABELS]
+    return shown[np.argsort(~np.isin(shown, chosen), kind="stable")]
 
 
 def _pieces(text: str, evidence: Evidence, at: int) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from polytag.texts import Texts
 from polytag.words import words
 
 MOST_SUGGESTIONS = 10_000
-_CANDIDATES = 20  # for each suggestion
+_CANDIDATES = 10  # for each suggestion
 _LABELS = 16  # of a text, the most probable
 _PRIOR_COUNT = 2.0
 _DOUBT_POWER = 0.6
@@ -30,7 +30,7 @@ class Pool:
             raise SettingError(f"Ask for 1 to {MOST_SUGGESTIONS:,} suggestions, not {count!r}.")
         self._predictor, self._count, self._jobs = predictor, count, jobs
         self._examples = np.array(predictor.record.label_counts) + _PRIOR_COUNT
-        self.texts: Texts = []
+        self.texts: list[str] = []
         self._scores: list[Scores] = []
         self._prints = np.zeros(0, np.uint64)
 
@@ -43,7 +43,9 @@ class Pool:
         parts = self._predictor.parts([texts[row] for row in rows[held:]], scores=True, jobs=self._jobs)
         scores = Scores.stack(self._scores + [part.calibrated().shortlisted(_LABELS) for part in parts])
         worth = _doubt(sigmoid(scores.logits), self._examples[scores.cell_labels()])
-        best = np.sort(np.argsort(-worth, kind="stable")[: _CANDIDATES * self._count])
+        # The most doubtful may all be alike, so as many again are kept by their hashes: a fair sample of the rest.
+        most = _CANDIDATES * self._count
+        best = np.union1d(np.argsort(-worth, kind="stable")[:most], np.argsort(prints[rows])[:most])
         self._scores, rows = [scores.take(best)], rows[best]
         self.texts, self._prints = [texts[row] for row in rows], prints[rows]
         return rows
@@ -78,7 +80,8 @@ class Pool:
 
 
 def _some_words(text: str) -> list[str]:
-    return words(text[:_COMPARED_CHARACTERS]) or [text]
+    """Without numbers, which tell apart texts that are otherwise the same."""
+    return [word for word in words(text[:_COMPARED_CHARACTERS]) if not any(map(str.isdigit, word))] or ["0"]
 
 
 def _doubt(chances: Floats, examples: Floats) -> Floats:

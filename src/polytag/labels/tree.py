@@ -17,6 +17,8 @@ Criterion = Literal["pearson", "cosine", "nc"]
 # Labels that never meet are correlated most with the commonest labels, so only those pairs are weighed.
 # Up to this many labels that is every pair; beyond, it avoids a labels x labels array.
 _COMMON_LABELS = 64
+_COMMON_PAIRS = 100_000
+_LARGEST_SET = 200  # a row with more labels says little of any pair, and would make a great many
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +79,11 @@ def correlation(criterion: Criterion, rows: int, first: Floats, second: Floats, 
 def spanning_tree(present: "csr_array", criterion: Criterion, groups: Sequence[Ints] = ()) -> LabelTree:
     """Kruskal's algorithm, by falling weight, then by label. Each of `groups` comes out as a subtree."""
     rows, size = present.shape
-    marks = present.astype(np.float64)
+    marks = present[np.diff(present.indptr) <= _LARGEST_SET].astype(np.float64)
     together = (marks.T @ marks).tocsr()
+    together.sort_indices()
     counts = together.diagonal()
-    common = np.argsort(-counts, kind="stable")[:_COMMON_LABELS]
+    common = np.argsort(-counts, kind="stable")[: max(1, min(_COMMON_LABELS, _COMMON_PAIRS // size))]
     pairs = [together.tocoo().coords, np.meshgrid(common, np.arange(size))]
     group_of = np.arange(size) + len(groups)
     for number, members in enumerate(groups):

@@ -57,6 +57,13 @@ class Truth:
         return Agreement(known.where(self.present.holds(known.rows, known.labels)), known, self.present)
 
 
+def average_precision(present: Floats, absent: Floats) -> float:
+    """From the scores of the true cells and of the false ones, for choosing between models. Ties count against."""
+    hits, others = np.sort(-present), np.sort(-absent)
+    ranks = np.arange(1, len(hits) + 1)
+    return float((ranks / (ranks + others.searchsorted(hits, "right"))).sum() / max(1, len(hits)))
+
+
 def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     """With 0 / 0 = 0."""
     shares: Floats = top / np.where(bottom == 0, 1, bottom)

@@ -22,7 +22,8 @@ class Evidence(NamedTuple):
 def by_deletion(score: Callable[[Texts], Scores], text: str, labels: Ints) -> Evidence:
     """A word's weight is how far the score falls without it, shared among its occurrences."""
     spans = np.array([found.span() for found in WORDS_AND_SYMBOLS.finditer(text)], np.int64).reshape(-1, 2)
-    _, word = np.unique([text[start:end].casefold() for start, end in spans.tolist()], return_inverse=True)
+    numbers: dict[str, int] = {}
+    word = np.array([numbers.setdefault(text[a:b].casefold(), len(numbers)) for a, b in spans.tolist()], np.int64)
 
     def falls(deletions: list[Mask]) -> Floats:
         scores = score([text, *(without(text, spans[gone]) for gone in deletions)])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
 from polytag.models import BaseModel
 from polytag.scores import Role, Scores
-from polytag.texts import Texts
+from polytag.texts import Texts, lengths_of
 
 FOLDS = 5
 _HELD_SHARE = 0.15
@@ -61,6 +62,10 @@ class Job:
             ": ".join(filter(None, [re.sub("[_-]", " ", name), self.descriptions.get(key(name))]))
             for name in self.targets.names
         ]
+
+    @cached_property
+    def characters(self) -> int:
+        return int(lengths_of(self.texts).sum())
 
     def rounds(self, one_round_from: int, enough: int) -> list[tuple[Ints, Ints]]:
         """The rows to learn from and the rows to score, for each round of cross-fitting.

@@ -24,17 +24,21 @@ HSEQ = {
 SGM = {
     "paper": _PLAIN | {
         "width": 512, "embedding": 256, "layers": 2, "directions": "concat", "decoder_layers": 2, "dropout": 0.5,
-        "rate": 1e-3, "schedule": "cosine", "epochs": 50, "beam": 5, "max_labels": 24,
+        "rate": 1e-3, "schedule": "cosine", "epochs": 50, "patience": 50, "beam": 5, "max_labels": 24,
     }
 }  # fmt: skip
 MDC = S2S = {
     "paper": _PLAIN | {
         "width": 512, "embedding": 512, "layers": 2, "directions": "sum", "decoder_layers": 2, "dropout": 0.2,
-        "rate": 3e-4, "schedule": "halving", "epochs": 20, "beam": 5, "max_labels": 29, "length_normalised": True,
+        "rate": 3e-4, "schedule": "halving", "epochs": 20, "patience": 20, "beam": 5, "max_labels": 29,
+        "length_normalised": True,
     }
 }  # fmt: skip
 
-_KIM = _PLAIN | {"embedding": 300, "maps": 100, "dropout": 0.5, "batch": 50, "epochs": 25, "rate": 1e-3}
+_KIM = _PLAIN | {
+    "embedding": 300, "embedding_dropout": 0, "maps": 100, "dropout": 0.5, "batch": 50, "epochs": 25, "patience": 25,
+    "rate": 1e-3,
+}  # fmt: skip
 CNN = {"paper": _KIM | {"norm_cap": 3}}
 CNN_RNN = {"paper": _KIM | {"width": 512}}
 

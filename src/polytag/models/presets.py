@@ -14,7 +14,7 @@ _NONE: Row = {}
 
 
 class Preset(NamedTuple):
-    """`family` is a package here, with `model.Model` to predict, and `train.Settings` and `train.train`."""
+    """`family` is a package here, with `model.Model` to predict, and `Settings`, `memory` and `train` in `train`."""
 
     family: str
     about: str
@@ -30,10 +30,9 @@ class Preset(NamedTuple):
         with needing("torch", "Training this model"):
             return import_module(f"polytag.models.{self.family}.train")
 
-    def model_class(self) -> type[Any]:
+    def model_class(self) -> Any:
         with needing("torch" if self.family == "neural" else "onnx", "This model"):
-            kind: type[Any] = import_module(f"polytag.models.{self.family}.model").Model
-        return kind
+            return import_module(f"polytag.models.{self.family}.model").Model
 
     def with_changes(self, given: Row) -> dict[str, Any]:
         """The row's settings, then a published preset's, then the user's."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
 from polytag import __version__, pages
@@ -26,12 +26,10 @@ _MOST_SCORES = 100
 
 
 class Texts(BaseModel):
-    model_config = ConfigDict(extra="forbid")
     texts: Annotated[list[str], Field(max_length=MAX_TEXTS, fail_fast=True, examples=[["I was charged twice"]])]
 
 
 class Text(BaseModel):
-    model_config = ConfigDict(extra="forbid")
     text: Annotated[str, Field(max_length=explaining.MAX_CHARACTERS, examples=["I was charged twice"])]
 
 
@@ -61,7 +59,7 @@ def create_app(
         assert scores is not None and confidence is not None
         columns = sets.named(predictor.names), scores.named(predictor.labels, _MOST_SCORES), confidence.tolist()
         found = [{"labels": a, "scores": b, "confidence": c} for a, b, c in zip(*columns, strict=True)]
-        metrics.predicted(found)
+        metrics.predicted(identity, found)
         return identity, found
 
     @asynccontextmanager

@@ -19,6 +19,7 @@ Answer = tuple[str, list[dict[str, Any]]]  # the model's id, and a prediction fo
 class _Waiting(NamedTuple):
     texts: list[str]
     characters: int
+    since: float
     answer: asyncio.Future[Answer]
 
 
@@ -28,14 +29,15 @@ class Batcher:
         self._queue: deque[_Waiting] = deque()
         self._worker: asyncio.Task[None] | None = None
         self.texts = self._characters = 0  # waiting, or being predicted
-        self._seconds_a_character = 0.0
 
     async def predict(self, texts: list[str]) -> Answer:
         characters = sum(map(len, texts)) + len(texts)
         full = self.texts + len(texts) > MAX_WAITING_TEXTS or self._characters + characters > MAX_WAITING_CHARACTERS
-        if full or self._characters * self._seconds_a_character > MAX_WAIT_SECONDS:
+        if full or (self._queue and time.monotonic() - self._queue[0].since > MAX_WAIT_SECONDS):
             raise RefusedError(503, "Too many texts are waiting. Try again shortly.")
-        self._queue.append(waiting := _Waiting(texts, characters, asyncio.get_running_loop().create_future()))
+        self._queue.append(
+            waiting := _Waiting(texts, characters, time.monotonic(), asyncio.get_running_loop().create_future())
+        )
         self.texts, self._characters = self.texts + len(texts), self._characters + characters
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -47,7 +49,7 @@ class Batcher:
             while self._queue and (not batch or len(texts) + len(self._queue[0].texts) <= _BATCH_TEXTS):
                 batch.append(self._queue.popleft())
                 texts += batch[-1].texts
-            characters, start = sum(waiting.characters for waiting in batch), time.perf_counter()
+            characters = sum(waiting.characters for waiting in batch)
             try:
                 _answer(batch, *await asyncio.to_thread(self._predict, texts))
             except Exception as error:
@@ -55,14 +57,11 @@ class Batcher:
                     if not waiting.answer.done():
                         waiting.answer.set_exception(error)
             self.texts, self._characters = self.texts - len(texts), self._characters - characters
-            # A small batch is mostly overhead, so it says little of the rate.
-            weight, rate = characters / (characters + 100_000), (time.perf_counter() - start) / max(1, characters)
-            self._seconds_a_character += weight * (rate - self._seconds_a_character)
 
 
 def _answer(batch: list[_Waiting], model: str, predictions: list[dict[str, Any]]) -> None:
     at = 0
-    for texts, _, answer in batch:
+    for texts, *_, answer in batch:
         if not answer.done():  # its caller may have gone
             answer.set_result((model, predictions[at : at + len(texts)]))
         at += len(texts)

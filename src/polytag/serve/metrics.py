@@ -18,6 +18,7 @@ class Metrics:
     def __init__(self, current: Current, waiting: Callable[[], int]) -> None:
         self._current, self._waiting, self._lock = current, waiting, threading.Lock()
         self._requests, self._labels, self._texts, self._confidence = Tally[tuple[str, int]](), Tally[str](), 0, 0.0
+        self._counted = ""
         self.registry = CollectorRegistry()
         seconds = Histogram(
             "polytag_request_seconds", "Time to answer", ["path"], buckets=_BUCKETS, registry=self.registry
@@ -31,8 +32,10 @@ class Metrics:
         if path in _PATHS and status == 200:
             self._seconds[path].observe(seconds)
 
-    def predicted(self, predictions: list[dict[str, Any]]) -> None:
+    def predicted(self, model: str, predictions: list[dict[str, Any]]) -> None:
         with self._lock:
+            if model != self._counted:  # another model's labels and rates are its own
+                self._counted, self._labels, self._texts, self._confidence = model, Tally(), 0, 0.0
             self._labels.update(label for prediction in predictions for label in prediction["labels"])
             self._confidence += sum(prediction["confidence"] for prediction in predictions)
             self._texts += len(predictions)

@@ -33,6 +33,11 @@ class Settings:
     refit: bool = True
 
 
+def memory(job: Job) -> float:
+    """Bytes, at least. Weights and scores are dense, and a vocabulary grows about as the root of the text."""
+    return 8.0 * len(job.targets.names) * (len(job.texts) + 10 * float(np.sqrt(job.characters)))
+
+
 def train(job: Job) -> Trained:
     rounds, parts = job.rounds(_ONE_ROUND_ROWS, round(len(job.texts) * _HELD_SHARE)), []
     for done, (learn, held) in enumerate(rounds):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from polytag.arrays import Array
+from polytag.errors import SettingError
 from polytag.models.neural.network import Network
 from polytag.models.neural.pretrained import Pretrained, pooled
 from polytag.models.neural.quantise import quantised
@@ -72,6 +73,10 @@ def _graph(owner: nn.Module, function: Callable[..., Any], inputs: list[Tensor])
                 opset_version=_OPSET,
                 verbose=False,
             )
+    except torch.onnx.OnnxExporterError as error:
+        raise SettingError(
+            "torch cannot export this encoder or head to ONNX, so it cannot be served. Choose another."
+        ) from error
     finally:
         logger.setLevel(level)
     assert program is not None

@@ -31,6 +31,15 @@ def device_type(wanted: str | None = None) -> str:
     return wanted or usable[0]
 
 
+def own_device(kind: str) -> torch.device:
+    """Under a launcher, this process's. Accelerate's choice lasts for the process, so it is not asked otherwise."""
+    if "LOCAL_RANK" not in os.environ:
+        return torch.device(kind)
+    from accelerate import PartialState
+
+    return torch.device(PartialState(cpu=kind == "cpu").device)
+
+
 def native_precision(device: str) -> str:
     """Emulated bf16 is slower than fp32."""
     if device == "cuda":

@@ -14,6 +14,9 @@ from polytag.errors import SettingError
 
 def load_encoder(name: str, **options: Any) -> tuple[Any, Any]:
     """The model, in float32, and its tokenizer."""
+    if (Path(name).is_absolute() or name.startswith((".", "~"))) and not Path(name).expanduser().is_dir():
+        raise SettingError(f"There is no folder {name} to load an encoder from. Check the path.")
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         with _quietly():
             model = transformers.AutoModel.from_pretrained(

@@ -7,6 +7,7 @@ import torch
 
 from polytag.arrays import Ints
 from polytag.labels.matrix import LabelMatrix
+from polytag.labels.truth import average_precision
 from polytag.models.neural.batches import targets_of
 from polytag.models.neural.network import Network
 
@@ -30,9 +31,7 @@ def judge_on(texts: Sequence[Ints], targets: LabelMatrix, measure: str) -> Calla
         if measure == "micro-f1":
             chosen = scores.native() & known
             return float(2 * (chosen & present).sum() / max(1, chosen.sum() + present.sum()))
-        hits, others = np.sort(-scores.logits[present]), np.sort(-scores.logits[known & ~present])
-        ranks = np.arange(1, len(hits) + 1)
-        return float((ranks / (ranks + others.searchsorted(hits, "right"))).mean())  # average precision
+        return average_precision(scores.logits[present], scores.logits[known & ~present])
 
     return merit
 

@@ -3,6 +3,7 @@
 import copy
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -74,10 +75,13 @@ class Trainer:
         self._epochs, self._batch, self._sizes = settings.epochs, settings.batch, lesson.targets.sizes()
         self._epoch_steps = math.ceil(len(lesson.texts) / settings.batch)
         self.steps = self._epochs * self._epoch_steps
+        self.network = network.to(hardware.own_device(str(settings.device)))
         self._accelerator = Accelerator(
-            cpu=settings.device == "cpu", kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)]
+            device_placement=False,
+            mixed_precision="no",  # `precision` decides, whatever a launcher's configuration says
+            cpu=settings.device == "cpu" and "LOCAL_RANK" in os.environ,
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
-        self.network = network.to(self._accelerator.device)
         self._averaged = copy.deepcopy(network).requires_grad_(False) if settings.averaging else network
         self._optimizer = _optimizer(network, settings, settings.rate, lesson.rate_factor)
         self._spread = self._accelerator.prepare_model(network)

@@ -42,7 +42,8 @@ class Network(nn.Module):
     @classmethod
     def over_words(cls, settings: Settings, vectors: Tensor, labels: LabelSpace) -> Self:
         encoder = ENCODERS[settings.encoder](settings, vectors.shape[1])
-        embedding = WordEmbedding(vectors, settings.vector_rate == 0, settings.dropout)
+        dropout = settings.dropout if settings.embedding_dropout is None else settings.embedding_dropout
+        embedding = WordEmbedding(vectors, settings.vector_rate == 0, dropout)
         return cls(embedding, encoder, HEADS[settings.head](settings, encoder, labels))
 
     @property

@@ -62,6 +62,7 @@ class Settings(HeadSettings, LoopSettings):
     max_tokens: int = between(1, 8192, 512)
     long_texts: Literal["cut", "drop"] = "cut"
     word_dropout: float = between(0, 0.9, 0.25)
+    embedding_dropout: float | None = between(0, 0.9, None)
     embedding: int | None = between(1, 4096, None)
     vectors: str = "corpus"
     vector_rate: float = between(0, 1000, 3.0)

@@ -21,7 +21,7 @@ from polytag.models.neural.tokens import Tokenizer, split, vocabulary_of
 from polytag.models.neural.vectors import check_source, starting_vectors
 from polytag.scores import Role
 
-__all__ = ["Settings", "check", "train"]
+__all__ = ["Settings", "check", "memory", "train"]
 
 _RATE = 3e-3
 _MOST_EPOCHS = 60
@@ -33,6 +33,11 @@ def check(settings: Settings, given: Iterable[str]) -> None:
     check_choice("head", HEADS, settings.head, given)
     ENCODERS[settings.encoder].check(settled(settings, 1))
     check_source(settings.vectors)
+
+
+def memory(job: Job) -> float:
+    """Bytes, at least: the tokens, and a few dense copies of the held-out scores."""
+    return job.characters + 20.0 * len(job.holdout()[1]) * len(job.targets.names) if job.texts else 0
 
 
 def settled(settings: Settings, rows: int) -> Settings:
@@ -100,11 +105,13 @@ def _vocabulary(texts: list[str], settings: Settings) -> tuple[str, ...]:
 
 
 def _without_long(learn: Ints, long: Ints, settings: Settings, notes: list[str]) -> Ints:
+    dropping = settings.long_texts == "drop"
+    long = np.intersect1d(long, learn) if dropping else long
     if not len(long):
         return learn
-    dropping = settings.long_texts == "drop"
     fate = "are left out of training" if dropping else "are read only that far"
-    notes.append(f"{len(long):,} texts have over {settings.max_tokens:,} tokens, and {fate} (--set max_tokens=).")
+    which = f"{len(long):,} of the {len(learn):,} training" if dropping else f"{len(long):,}"
+    notes.append(f"{which} texts have over {settings.max_tokens:,} tokens, and {fate} (--set max_tokens=).")
     if dropping and np.isin(learn, long).all():
         raise DataError(f"Every text has over {settings.max_tokens:,} tokens. Add --set long_texts=cut.")
     return np.setdiff1d(learn, long) if dropping else learn

@@ -1,7 +1,7 @@
 """The ONNX graphs of an encoder and its head, and running them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,8 @@ class Session:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it would keep a plan for every length of text
+        # A graph may name files to take its weights from. No file can lie under this one.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", __file__)
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in (weights or {}).values()]
         try:
             options.add_external_initializers(list(weights or ()), self._weights)
@@ -36,7 +38,10 @@ class Session:
         self.on_gpu = _CUDA in self._session.get_providers()
 
     def __call__(self, *inputs: Array) -> list[Array]:
-        outputs: list[Array] = self._session.run(None, {name: inputs[at] for name, at in self._inputs})
+        try:
+            outputs: list[Array] = self._session.run(None, {name: inputs[at] for name, at in self._inputs})
+        except Exception as error:
+            raise ModelFileError(f"ONNX Runtime cannot run the model's graph: {error}") from error
         return outputs
 
 
@@ -68,7 +73,13 @@ class Graphs:
             and (gpu := Session(self.floating, self.weights, True)).on_gpu
         ):
             return gpu
-        return Session(self.floating if self.integer is None else self.integer, self.weights)
+        return self.on_cpu()._encoder
+
+    def on_cpu(self) -> "Graphs":
+        """A copy that uses no GPU, for checking and tuning what any machine can serve."""
+        copy = replace(self)
+        vars(copy)["_encoder"] = Session(self.floating if self.integer is None else self.integer, self.weights)
+        return copy
 
     @cached_property
     def _heads(self) -> list[Session]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polytag.arrays import Mask
+from polytag.arrays import Mask, logit
 from polytag.errors import ModelFileError
 from polytag.kernels import in_threads, thread_count
 from polytag.models import BaseModel
@@ -55,4 +55,10 @@ class Model(BaseModel):
                 f"The encoder reads the first {self.windows.budget:,} tokens of a text, and some have more"
                 + ("; the n-gram half of the model reads them whole." if self.fast else ".")
             )
-        return self.graphs.score([self.windows.cut(text) for text in tokens])
+        scores = self.graphs.score([self.windows.cut(text) for text in tokens])
+        # An encoder has a firm opinion even of an empty text.
+        empty, usual = [not len(text) for text in tokens], logit(np.minimum(self.graphs.labels.rates, 0.5) / 2)
+        scores.logits[empty] = usual
+        if scores.decoded is not None:
+            scores.decoded[empty] = False
+        return scores

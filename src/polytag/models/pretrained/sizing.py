@@ -91,7 +91,9 @@ def expected_seconds(encoder: Pretrained, tokens: float, settings: Settings) -> 
     """From this device's rate on a product of the size that training makes."""
     dtype, on_cpu = torch.bfloat16 if settings.precision == "bf16" else torch.float32, settings.device == "cpu"
     shapes = (1024, encoder.width), (encoder.width, 4 * encoder.width)
-    first, second = (torch.ones(shape, dtype=dtype, device=settings.device) for shape in shapes)
+    first, second = (
+        torch.ones(shape, dtype=dtype, device=hardware.own_device(str(settings.device))) for shape in shapes
+    )
     seconds = []
     for _ in range(4):
         start = time.perf_counter()

@@ -25,6 +25,7 @@ from polytag.models.neural.pretrained import Pretrained, start_from_meanings
 from polytag.models.neural.readout import LabelSpace
 from polytag.models.neural.registry import HEADS, check_choice
 from polytag.models.neural.sequence import LabelSequence
+from polytag.models.neural.train import memory
 from polytag.models.pretrained import sizing
 from polytag.models.pretrained.blend import Blend
 from polytag.models.pretrained.graphs import Graphs
@@ -34,7 +35,7 @@ from polytag.models.pretrained.windows import Windows
 from polytag.models.sparse import train as sparse
 from polytag.scores import Role, Scores
 
-__all__ = ["Settings", "check", "train"]
+__all__ = ["Settings", "check", "memory", "train"]
 
 _CROSS_FIT_BELOW = 1000  # rows: a share of so few could neither tune nor be spared
 _FOLDS = 3
@@ -42,6 +43,8 @@ _CENTRING_ROWS = 128
 _CHECKED_TEXTS = 32
 _MOST_DRIFT = 0.25  # of the served logits from torch's, as a share of their spread
 _SCORED_AT_ONCE = 256
+_KEPT = "Fine-tuning"
+_LONG_SECONDS = 300
 _SHOWN = ("encoder", "head", "device", "precision", "window", "frozen", "epochs", "batch", "rate")
 _log = logging.getLogger("polytag")
 
@@ -64,7 +67,7 @@ def train(job: Job) -> Trained:
     held = np.concatenate([np.zeros(0, np.int64), *(rows for _, rows in rounds)])
     with seeded(job):
         tuner = _FineTuner(job, final, [learn for learn, _ in rounds if learn is not final])
-        network = tuner.trained(final, held[roles == Role.TUNE], "Fine-tuning")
+        network = tuner.trained(final, np.setdiff1d(held[roles == Role.TUNE], final))
         job.progress("Exporting to ONNX", 0, 1)
         graphs, drift = _faithful(network, tuner.examples(final))
         model = Model(tuner.windows, graphs)
@@ -78,6 +81,7 @@ def train(job: Job) -> Trained:
     scores = Scores.stack(parts) if parts else model.score([])
     chosen = {name: getattr(tuner.settings, name) for name in _SHOWN}
     chosen |= {"int8": graphs.integer is not None, "graph_drift": round(drift, 3)}
+    model = replace(model, graphs=replace(graphs))  # free to use a GPU again
     trained = Trained(model, held, scores, roles, final, chosen, tuple(dict.fromkeys(tuner.notes)))
     if job.settings.blend and job.texts:
         trained = _blended(trained, model, job)
@@ -111,7 +115,7 @@ class _FineTuner:
         if long := sum(cut for _, cut in read):
             self.notes.append(
                 f"{long:,} texts have over {settings.max_tokens:,} tokens. The encoder reads that many "
-                "(--set max_tokens=), and the n-gram half of the model reads them whole."
+                f"(--set max_tokens=){', and the n-gram half of the model reads them whole' * settings.blend}."
             )
         lengths = lengths_of(self._tokens)
         self.settings, self._most_rows = sizing.with_schedule(settings, self._encoder, lengths[final])
@@ -121,23 +125,26 @@ class _FineTuner:
             tokens = sum(sizing.epoch_tokens(lengths[rows[: self._most_rows]], window) for rows in (final, *folds))
             seconds = sizing.expected_seconds(self._encoder, epochs * tokens, self.settings)
             _log.info(f"Fine-tuning {settings.encoder} on the {settings.device} should take {duration(seconds)}.")
+            if seconds > _LONG_SECONDS and job.settings.encoder:  # better to learn now that it cannot be served
+                head = Independent(settings, self._encoder, LabelSpace.of(job.targets, settings.criterion))
+                exported(Network(nn.Identity(), copy.deepcopy(self._encoder), head))
 
     def examples(self, rows: Ints, count: int = _CHECKED_TEXTS) -> list[Ints]:
         """The first windows of some of `rows`; with none, of the labels' meanings."""
         texts = [self._tokens[row] for row in rows[:: len(rows) // count + 1]]
         return [self.windows.cut(text)[0] for text in texts] or self._meanings()[:count]
 
-    def trained(self, rows: Ints, tuning: Ints, title: str) -> Network:
+    def trained(self, rows: Ints, tuning: Ints, title: str = _KEPT) -> Network:
         job, settings = self._job, self.settings
         if job.texts:
             rows, notes = job.learnable(rows, HEADS[settings.head].masks_unknown)
-            self.notes += notes * (title == "Fine-tuning")
+            self.notes += notes * (title == _KEPT)
         if len(rows) > self._most_rows:
             rows = np.sort(rows[np.argsort(job.split.position[rows], kind="stable")[: self._most_rows]])
             self.notes.append(f"To save time the encoder learnt from {len(rows):,} rows. --set epochs=1 uses them all.")
         targets, encoder = job.targets.take(rows), copy.deepcopy(self._encoder)
         head = HEADS[settings.head](settings, encoder, LabelSpace.of(targets, settings.criterion))
-        network = Network(nn.Identity(), encoder, head).to(str(settings.device))
+        network = Network(nn.Identity(), encoder, head).to(hardware.own_device(str(settings.device)))
         start_from_meanings(network, self._meanings(), self.examples(rows, _CENTRING_ROWS) if job.texts else [])
         if job.texts:
             factor = float(settings.head_rate or 0) / float(settings.rate or 1)
@@ -146,7 +153,7 @@ class _FineTuner:
                 texts, targets, self.windows.drawn, lambda n: factor if n.startswith("head.") else 1, None, title
             )
             # Folds are quick, and come out the same when they are repeated.
-            Trainer(network, lesson, settings, job if title == "Fine-tuning" else replace(job, checkpoint=None)).run()
+            Trainer(network, lesson, settings, job if title == _KEPT else replace(job, checkpoint=None)).run()
             finish_head(network, [self.windows.cut(self._tokens[row])[0] for row in tuning], job.targets.take(tuning))
         return network
 
@@ -162,7 +169,8 @@ def _faithful(network: Network, windows: list[Ints]) -> tuple[Graphs, float]:
     """The quickest graphs that agree with torch, and by how much they differ."""
     graphs = exported(network)
     expected = np.clip(network.score(windows).logits, -10, 10)
-    for option in (graphs, replace(graphs, integer=None)):
+    for form in (graphs, replace(graphs, integer=None)):
+        option = form.on_cpu()
         found = np.clip(option.score([[window] for window in windows]).logits, -10, 10)
         drift = float(np.sqrt(np.mean((found - expected) ** 2)) / max(1, expected.std()))
         if drift <= _MOST_DRIFT:

@@ -28,6 +28,7 @@ from polytag.models.sparse.lanes import (
     with_low_byte,
 )  # fmt: skip
 
+MARGIN_TO_LOGIT = 3.0  # where calibration starts from, which matters when it has few rows
 _PRIOR_TEXTS = 4.0  # a feature's rate for a label is shrunk toward the label's own by this many texts
 _NEGATIVE_SHARE = 0.5  # evidence against a label counts for less than evidence for it
 _TOLERANCE = 0.01  # stop when a pass gains this share of the objective, or less

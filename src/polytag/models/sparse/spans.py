@@ -11,6 +11,7 @@ from polytag.models.sparse.terms import find_terms, kinds_of
 from polytag.texts import folded
 
 _WORD = re.compile(b"\x01+|\x02")  # over kinds of characters: a run of letters, or a single
+_LONGEST_CLUSTER = 30
 
 
 def occurrences(text: str) -> tuple[Array, Ints]:
@@ -38,8 +39,10 @@ def _folded_with_sources(text: str) -> tuple[str, list[tuple[int, int]]]:
     start = 0
     for end in range(1, len(text) + 1):
         part, following = text[start:end], text[end : end + 1]
-        if following.isascii() or not (
-            unicodedata.combining(following) or fold(part + following) != fold(part) + fold(following)
+        if (
+            following.isascii()
+            or len(part) > _LONGEST_CLUSTER
+            or not (unicodedata.combining(following) or fold(part + following) != fold(part) + fold(following))
         ):
             parts.append(fold(part))
             sources += [(start, end)] * len(parts[-1])

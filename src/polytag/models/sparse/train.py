@@ -6,13 +6,16 @@ import numpy as np
 
 from polytag.arrays import Floats, Ints, Mask, aligned_zeros
 from polytag.kernels import in_threads
+from polytag.labels.truth import average_precision
 from polytag.models.job import Job, Trained
+from polytag.models.sparse import train_indexed
+from polytag.models.sparse.dense import DenseModel, padded
 from polytag.models.sparse.features import build_features
 from polytag.models.sparse.lanes import LANES
-from polytag.models.sparse.model import Model, padded
-from polytag.models.sparse.solver import Block, solve
+from polytag.models.sparse.solver import MARGIN_TO_LOGIT, Block, solve
 from polytag.scores import Role, Scores
 from polytag.settings import between
+from polytag.texts import joined
 
 _C_LADDER = (0.02, 0.05, 0.12, 0.3, 0.75, 2.0, 5.0)
 _FIRST_RUNGS = (2, 3)
@@ -20,11 +23,11 @@ _TRIAL_CELLS = 40_000_000  # of the feature matrix, over all the blocks and fold
 _TRIAL_ROWS = 3000  # enough to judge C by
 _FEWEST_TRIAL_ROWS = 30
 _SMALL_DATA_C = 2.0
-_MARGIN_TO_LOGIT = 3.0  # where calibration starts from, which matters when it has few rows
 _ONE_ROUND_ROWS = 100_000
 _ENOUGH_ROWS = 25_000
 _MOST_WEIGHTS = 2**30  # two gigabytes
 _FEWEST_FEATURES = 50_000
+_MANY_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Settings:
     passes: int = between(1, 1000, 30)
     min_texts: int = between(1, 10**6, 2)
     refit: bool = True
+    index: bool | None = None
+    beam: int = between(5, 256, 12)
 
 
 class Problem:
@@ -51,7 +56,7 @@ class Problem:
         names = [meanings[label] for label in by_frequency]
         self._named = np.array([any(map(str.isalpha, name)) for name in names])
         most_features = max(_MOST_WEIGHTS // self.width, _FEWEST_FEATURES)
-        self.features = build_features(texts + names, settings.min_texts, most_features, jobs)
+        self.features = build_features(joined(texts, names), settings.min_texts, most_features, jobs)
 
     def signs(self, first: int) -> Floats:
         """(texts + names, LANES) for the block that starts at column `first`: 1, -1, or 0 for unknown."""
@@ -70,7 +75,7 @@ class Problem:
         masked, size = self._unknown.nnz > 0, len(self.features.keys)
         block = solve(self.features.texts, which, self.signs(first), masked, size, c, self.settings.passes, self.seed)
         for part in block:
-            part *= _MARGIN_TO_LOGIT
+            part *= MARGIN_TO_LOGIT
         return block
 
     def margins(self, first: int, learn: Ints, held: Ints, c: float) -> Floats:
@@ -79,7 +84,7 @@ class Problem:
         self.solve(first, learn, c).score(self.features.texts, held, margins)
         return margins
 
-    def fit(self, rows: Ints, c: float) -> Model:
+    def fit(self, rows: Ints, c: float) -> DenseModel:
         features = np.arange(len(self.features.keys))
         weights = aligned_zeros((len(features), self.width), np.uint16)
 
@@ -89,10 +94,22 @@ class Problem:
             return block.bias
 
         bias = np.concatenate(list(in_threads(fit_block, self.blocks, self.jobs)))
-        return Model(self.features.keys, weights, bias, self.columns)
+        return DenseModel(self.features.keys, weights, bias, self.columns)
+
+
+def memory(job: Job) -> float:
+    """Bytes, at least: the feature matrix, the held-out scores and any dense weights."""
+    weights = 0 if _indexed(job) else 2 * len(job.targets.names) * min(_FEWEST_FEATURES, job.characters / 50)
+    return 8 * job.characters + 300 * len(job.texts) + weights
+
+
+def _indexed(job: Job) -> bool:
+    return len(job.targets.names) > _MANY_LABELS if job.settings.index is None else bool(job.settings.index)
 
 
 def train(job: Job) -> Trained:
+    if _indexed(job):
+        return train_indexed.train(job)
     settings: Settings = job.settings
     job.progress("Finding n-grams", 0, 1)
     problem = Problem(job)
@@ -161,6 +178,4 @@ class _Trials:
             margins.append(self.done[c, at, first][self.judged[held]])
             signs.append(self._problem.signs(first)[held[self.judged[held]]])
         margin, sign = np.concatenate(margins), np.concatenate(signs)
-        present, absent = np.sort(-margin[sign > 0]), np.sort(-margin[sign < 0])
-        hits = np.arange(1, len(present) + 1)
-        return float((hits / (hits + absent.searchsorted(present))).sum())
+        return average_precision(margin[sign > 0], margin[sign < 0])

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from polytag import pages
-from polytag.arrays import Floats, Mask
+from polytag.arrays import Floats, Mask, sigmoid
 from polytag.data.phrases import listed
 from polytag.describe import warnings_of
 from polytag.errors import OutputError
 from polytag.evaluate import ranking
-from polytag.evaluate.drawing import drawn_tree
 from polytag.evaluate.evaluation import Evaluation
 from polytag.files import atomic_output, check_output
 from polytag.inspect import explain
+from polytag.inspect.drawing import drawn_tree
 from polytag.labels.sets import LabelSets
 
 _LABELS = 2000
@@ -68,6 +68,10 @@ def write_report(path: Path, evaluation: Evaluation, results: dict[str, Any], ti
 def _warnings(results: dict[str, Any]) -> Iterator[str]:
     if seen := results["seen_in_training"]:
         yield f"It learnt from {seen:,} of these {results['rows']:,} texts, so it will do worse on new ones than here."
+    if seen := results.get("against", {}).get("seen_in_training"):
+        yield f"The model that it is compared with learnt from {seen:,} of these texts, which flatters that model."
+    if "sampled_rows" in results:
+        yield "This page is from a random sample of the rows."
     if unseen := results["unseen_labels"]:
         yield f"True labels that it has never learnt count as misses: {listed(unseen)}."
     if results["rows"] < _FEW_ROWS:
@@ -98,7 +102,8 @@ def _mistakes(evaluation: Evaluation, errors: LabelSets, sign: int, jobs: int | 
     """The surest, with no text or label twice."""
     predictor, names = evaluation.predictor, np.array(evaluation.names, object)
     errors = errors.where(errors.labels < len(predictor.labels))
-    order = np.argsort(-sign * evaluation.prediction.calibrated().at(errors.rows, errors.labels), kind="stable")
+    logits = evaluation.prediction.calibrated().at(errors.rows, errors.labels)
+    order = np.argsort(-sign * logits, kind="stable")
     for column in (errors.rows, errors.labels):
         order = order[np.sort(np.unique(column[order], return_index=True)[1])]
     for at in order[:_MISTAKES]:
@@ -108,4 +113,7 @@ def _mistakes(evaluation: Evaluation, errors: LabelSets, sign: int, jobs: int | 
         true, given = (
             sets.take(row).named(names)[0] for sets in (evaluation.truth.present, evaluation.prediction.sets)
         )
+        if len(text) == explain.MAX_CHARACTERS:
+            about["reasons"] = [f"The marks are from the first {len(text):,} characters alone."]
+        about |= {"predicted": sign > 0, "probability": float(sigmoid(logits[at]))}
         yield about | {"parts": explain.excerpt(about["marked"], _EXCERPT), "true": true, "given": given}

@@ -1,0 +1,27 @@
+"""Refusing, before it starts, work that cannot fit in memory."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from polytag.errors import DataError
+
+
+def check_fits(needed: float, work: str, remedy: str) -> None:
+    """`needed` is a low estimate in bytes, so that nothing is refused that might have fitted."""
+    if needed > (limit := _limit()):
+        raise DataError(
+            f"{work} needs about {needed / 1e9:,.1f} GB of memory, and this process can have {limit / 1e9:,.1f} GB. "
+            + remedy
+        )
+
+
+def _limit() -> float:
+    """The least of the machine's memory, a container's limit and the process's own."""
+    limits = [float(psutil.virtual_memory().total)]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)

@@ -1,0 +1,139 @@
+"""Many labels, shards, streaming, and work that cannot fit."""
+
+import json
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from scipy.special import log_expit
+from test_cli import write_csv
+
+import polytag
+from polytag import DataError, PartialLabels, Tagger
+from polytag.models.sparse.indexed import level_sizes, salts
+from polytag.models.sparse.terms import find_terms
+from polytag.scores import Scores
+
+
+def themed(rows, labels, seed=0):
+    """Each run of 16 labels shares a word, and each label has its own."""
+    pairs = np.random.default_rng(seed).integers(labels, size=(rows, 2)).tolist()
+    texts = [" ".join(f"theme{label // 16}x word{label}y" for label in pair) for pair in pairs]
+    return texts, [sorted({str(label * 7919 % labels) for label in pair}) for pair in pairs]
+
+
+@pytest.fixture(scope="module")
+def many():
+    return Tagger().fit(*themed(9000, 1280))
+
+
+def test_many_labels_use_the_index_and_survive_saving(many, tmp_path):
+    texts, labels = themed(500, 1280, seed=1)
+    many.save(tmp_path / "m")
+    assert many.info()["settings"]["index"] and many.score(texts, labels) > 0.95
+    assert np.array_equal(polytag.load(tmp_path / "m").predict_proba(texts), many.predict_proba(texts))
+    assert [many.predict([text])[0] for text in texts[:20]] == many.predict(texts[:20]) and many.predict([]) == []
+    assert many.explain(texts[0])["labels"][0]["for"][0]["text"].startswith(("word", "theme"))
+
+
+def test_related_labels_share_blocks(many):
+    theme = {str(label * 7919 % 1280): label // 16 for label in range(1280)}
+    blocks = np.array([theme[name] for name in many.classes_[many.predictor_.model.order]]).reshape(-1, 16)
+    assert np.mean([np.bincount(block).max() for block in blocks]) > 8
+
+
+def test_the_search_agrees_with_scoring_every_path():
+    rows = np.random.default_rng(0).integers(300, size=(3000, 2))
+    texts = [" ".join(chr(0x4E00 + label) for label in pair) for pair in rows]  # words with no n-grams
+    model = Tagger(settings={"index": "on"}).fit(texts, rows.tolist()).predictor_.model
+    weights = dict(zip(model.keys.tolist(), (model.weights.astype(np.uint32) << 16).view(np.float32), strict=True))
+    terms = find_terms(["一"])
+    keys = terms.keys[: terms.starts[1]]
+    margins = model.bias + [
+        sum(weights.get(int(key ^ salt), np.zeros(16)) for key in keys) * 4**-0.375
+        for salt in salts(np.arange(len(model.bias)))
+    ]
+    assert level_sizes(300) == [19, 300]
+    paths = log_expit(margins[:2].ravel()[np.arange(300) // 16]) + log_expit(margins[2:].ravel()[:300])
+    labels, logits = model.score(["一"]).best(5)
+    assert labels[0].tolist() == model.order[np.argsort(-paths)[:5]].tolist()
+    assert log_expit(logits[0]) == pytest.approx(np.sort(paths)[:-6:-1], abs=1e-3)
+
+
+@pytest.mark.parametrize("goal", ["samples-f1", "exact-match", "native"])
+def test_rules_hold_with_the_index(many, goal):
+    predicted = many.tune(optimize=goal, rules={"one_of": [["1", "2"]]}).predict(themed(20, 1280, seed=1)[0])
+    assert all(("1" in row) != ("2" in row) for row in predicted)
+
+
+def test_searching_the_candidates_alone_finds_the_best_set(many):
+    rules = {"one_of": [["1", "2"]], "implies": [["5", "7"]], "max_labels": 2}
+    predictor = many.tune(rules=rules).predictor_
+    raw = predictor.model.score(themed(300, 1280, seed=1)[0])
+    scores = predictor.decisions.calibration.apply(raw)
+    narrow, wide = (predictor.decisions.choose(raw, given) for given in (scores, Scores.dense(scores.to_dense())))
+    assert narrow.named(predictor.names) == wide.named(predictor.names)
+
+
+def test_the_index_masks_unknown_labels_and_ignores_the_thread_count(tickets):
+    texts, labels = tickets.texts + ["refund please"] * 40, tickets.labels + [PartialLabels([], ["refund"])] * 40
+    one, two = (Tagger(settings={"index": "on"}, n_jobs=jobs).fit(texts, labels) for jobs in (1, 2))
+    assert one.predict(["refund please"]) == [["refund"]]
+    assert np.array_equal(one.predict_proba(texts), two.predict_proba(texts))
+
+
+def test_nothing_is_as_large_as_texts_by_labels(many, tmp_path):
+    rows = themed(10_000, 20_000)
+    tracemalloc.start()
+    tagger = Tagger(n_jobs=1, settings={"passes": 1, "min_texts": 10**5}).fit(*rows, dev=themed(20_001, 20_000, 1))
+    tagger.report(*rows, tmp_path / "report.html")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * len(tagger.classes_)
+
+
+def test_work_that_cannot_fit_is_refused(many, monkeypatch):
+    monkeypatch.setattr("polytag.memory._limit", lambda: 1e8)
+    with pytest.raises(DataError, match=r"needs about .* GB.*--min-count"):
+        Tagger("br").fit(*themed(9000, 1280))
+    with pytest.raises(DataError, match="fewer texts"):
+        many.predict_proba([""] * 100_000)
+
+
+@pytest.fixture
+def folder(tickets, run):
+    Path("shards/day=1").mkdir(parents=True)
+    Path("shards/_SUCCESS").touch()
+    Path("shards/README.txt").write_text("Not data.")
+    for name, rows in (("day=1/part-2", slice(200)), ("day=1/part-10", slice(200, 350)), ("part-0", slice(350, None))):
+        pq.write_table(pa.table({"text": tickets.texts[rows], "tags": tickets.labels[rows]}), f"shards/{name}.parquet")
+    return "shards"
+
+
+def test_a_folder_of_shards_trains_and_predicts_in_order(folder, run, tickets):
+    assert run("train", folder).status == run("predict", "shards.polytag", folder, "-o", "out.parquet").status == 0
+    expected = Tagger().fit(tickets.texts, tickets.labels).predict(tickets.texts)
+    assert pq.read_table("out.parquet")["predicted_labels"].to_pylist() == expected
+    assert "would replace" in run("predict", "shards.polytag", folder, "-o", "shards/part-0.parquet").err
+
+
+def test_shards_of_text_may_differ_in_their_columns(run, model_file):
+    Path("in").mkdir()
+    write_csv("in/a.csv", ["id", "text"], [["007", "refund please"]])
+    write_csv("in/b.csv", ["text", "from", "id"], [["it crashes", "web", "8"]])
+    assert run("predict", model_file, "in", "-o", "out.csv").status == 0
+    assert polytag.read("out.csv", text="from", labels="id").labels == [["007"], ["8"]]
+
+
+def test_streamed_evaluation_counts_every_row(folder, run, model_file, tickets, monkeypatch):
+    pq.write_table(pa.table({"text": ["new", "newer"], "tags": [["unseen"], ["bug"]]}), "shards/z.parquet")
+    whole = json.loads(run("evaluate", model_file, folder, "--json").out)
+    monkeypatch.setattr("polytag.evaluate.streaming._SAMPLE_ROWS", 250)
+    streamed = json.loads(run("evaluate", model_file, folder, "--json", "--report", "r.html").out)
+    assert (streamed["sampled_rows"], streamed["unseen_labels"]) == (250, {"unseen": 1})
+    for name in ("rows", "micro_f1", "macro_f1", "hamming_loss", "exact_match", "seen_in_training"):
+        assert streamed[name] == pytest.approx(whole[name])
+    assert streamed["intervals"]["micro_f1"] == pytest.approx(whole["intervals"]["micro_f1"], abs=0.01)
