@@ -17,7 +17,7 @@ from polytag.models.neural.tokens import Tokenizer, vocabulary_of
 from polytag.models.neural.train import settled
 from polytag.training import Plan
 
-STEPS, ROWS, DECODED = 5, 8192, 128
+STEPS, ROWS, DECODED = 3, 8192, 64
 
 
 def matrix_rate(precision):

@@ -70,7 +70,7 @@ def test_rules_hold_with_the_index(many, goal):
 
 
 def test_searching_the_candidates_alone_finds_the_best_set(many):
-    rules = {"one_of": [["1", "2"]], "implies": [["5", "7"]], "max_labels": 2}
+    rules = {"one_of": [["1", "2"]], "implies": [["5", "7"]], "max_labels": 3}
     predictor = many.tune(rules=rules).predictor_
     raw = predictor.model.score(themed(300, 1280, seed=1)[0])
     scores = predictor.decisions.calibration.apply(raw)

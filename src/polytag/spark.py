@@ -20,7 +20,8 @@ from polytag.texts import as_texts
 
 with needing("spark", "Tagging on Spark"):
     from pyspark import SparkFiles, TaskContext
-    from pyspark.sql import DataFrame, functions
+    from pyspark.sql import DataFrame
+    from pyspark.sql.functions import arrow_udf
 
 
 def tag(frame: DataFrame, model: str | os.PathLike[str], column: str = "text", confidence: bool = False) -> DataFrame:
@@ -43,7 +44,7 @@ def tag(frame: DataFrame, model: str | os.PathLike[str], column: str = "text", c
         return pa.StructArray.from_arrays(list(columns.values()), list(columns))
 
     kind = ", ".join(f"{field} {form}" for field, form in fields.items())
-    result: Any = functions.arrow_udf(tagged, kind)(frame[f"`{column.replace('`', '``')}`"].cast("string"))  # type: ignore[call-overload]
+    result: Any = arrow_udf(tagged, kind)(frame[f"`{column.replace('`', '``')}`"].cast("string"))
     return frame.withColumns({field: result[field] for field in fields})
 
 

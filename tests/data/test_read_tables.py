@@ -100,7 +100,8 @@ def test_broken_files_are_explained(save_text, content, name, message):
 def test_files_that_cannot_be_opened(tmp_path):
     cut = tmp_path / "cut.csv.gz"
     cut.write_bytes(gzip.compress(BODY.encode())[:-12])
-    for path, message in (cut, "cut short"), (tmp_path, "folder"), (tmp_path / "no.csv", "does not exist"):
+    (tmp_path / "empty").mkdir()
+    for path, message in (cut, "cut short"), (tmp_path / "empty", "folder"), (tmp_path / "no.csv", "does not exist"):
         with pytest.raises(DataError, match=message):
             read(path)
 

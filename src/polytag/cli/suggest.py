@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,7 +37,7 @@ def suggest(
     from polytag.predictor import Predictor
 
     predictor = Predictor.load(model)
-    pool, kept, rows, read = Pool(predictor, count, jobs), [], list[int](), 0
+    pool, kept, rows, read = Pool(predictor, count, jobs), list[Any](), list[int](), 0
     check_table_output(output, [model, data])
     with progress_bar() as progress:
         for batch in stream_texts(data, reading.options(), hint_of(predictor)):

@@ -64,7 +64,7 @@ def numbers(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def take(array: pa.Array, rows: NDArray[np.int64]) -> pa.Array:
+def take(array: pa.Array, rows: NDArray[np.integer[Any]]) -> pa.Array:
     return array.take(numbers(np.asarray(rows, np.int64)))
 
 

@@ -30,7 +30,7 @@ class TextArray(Sequence[str]):
         return integers(whole(pc.utf8_length(self._array)))
 
     def take(self, rows: Ints) -> "TextArray":
-        return TextArray(whole(take(self._array, rows)))  # type: ignore[arg-type]
+        return TextArray(whole(take(self._array, rows)))
 
     def followed_by(self, others: Sequence[str]) -> "TextArray":
         return TextArray(

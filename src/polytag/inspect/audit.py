@@ -112,7 +112,7 @@ class _Rows:
     def fitted(self) -> Floats:
         features = self._features(self._present)[self._known]
         cells = logistic.Cells.of(features, features[:, 0], self._present[self._known])
-        return logistic.fit(cells, np.full(features.shape[1], 3.0))[0]
+        return np.asarray(logistic.fit(cells, np.full(features.shape[1], 3.0))[0])
 
     def slips(self, weights: Floats, stray: Floats) -> tuple[Floats, Ints, Ints]:
         present, labels, rows = self._present, self._field.labels, np.arange(len(self._present))

@@ -45,7 +45,7 @@ class Batcher:
 
     async def _work(self) -> None:
         while self._queue:
-            batch, texts = [], list[str]()
+            batch, texts = list[_Waiting](), list[str]()
             while self._queue and (not batch or len(texts) + len(self._queue[0].texts) <= _BATCH_TEXTS):
                 batch.append(self._queue.popleft())
                 texts += batch[-1].texts

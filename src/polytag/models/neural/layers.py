@@ -1,6 +1,7 @@
 """Layers over (batch, tokens, width) tensors. A mask is (batch, tokens), true at real tokens, which come first."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -96,9 +97,9 @@ class Recurrent(nn.Module):
         mirror = (torch.where(mask, lengths - 1 - places, places) + rows[:, None] * mask.shape[1]).flatten()
         outputs, finals = [], []
         for backward, lstm in enumerate(self.directions):
-            output = lstm(_Mirrored.apply(values, mirror) if backward else values)[0]
+            output = lstm(_mirrored(values, mirror) if backward else values)[0]
             finals.append(output[rows, lengths[:, 0] - 1])
-            outputs.append(_Mirrored.apply(output, mirror) if backward else output)
+            outputs.append(_mirrored(output, mirror) if backward else output)
         return outputs, finals
 
 
@@ -114,6 +115,9 @@ class _Mirrored(torch.autograd.Function):
     def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
         (mirror,) = context.saved_tensors  # type: ignore[attr-defined]
         return gradient.flatten(0, 1).index_select(0, mirror).view(gradient.shape), None
+
+
+_mirrored: Callable[[Tensor, Tensor], Tensor] = _Mirrored.apply
 
 
 def projection(inputs: int, outputs: int) -> nn.Module:

@@ -46,7 +46,7 @@ class Model(BaseModel):
         return self.blend.mix(encoded, self.fast.score(texts)) if self.blend and self.fast else encoded
 
     def knows(self, words: Texts) -> Mask:
-        return (self.fast or super()).knows(words)
+        return self.fast.knows(words) if self.fast else super().knows(words)
 
     def _encoded(self, texts: Texts) -> Scores:
         tokens, cut = zip(*map(self.windows.tokens, texts), strict=True)

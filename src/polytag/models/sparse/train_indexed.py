@@ -17,8 +17,8 @@ from polytag.models.sparse.solver import MARGIN_TO_LOGIT, solve
 from polytag.scores import Scores
 from polytag.texts import batches, joined, taken
 
-_C = 0.5
-_SLIGHT = 0.1  # a block drops a feature whose weights are all smaller
+_C = 0.2
+_SLIGHT = 0.3  # a block drops a feature whose weights are all smaller
 _MOST_FEATURES = 4_000_000
 _ONE_ROUND_ROWS = 30_000
 _ENOUGH_ROWS = 6000
@@ -32,7 +32,7 @@ class _Level(NamedTuple):
 
 def train(job: Job) -> Trained:
     job.progress("Finding n-grams", 0, 1)
-    problem, rounds, parts = _Problem(job), job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS), []
+    problem, rounds, parts = _Problem(job), job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS), list[Scores]()
     for at, (rows, held) in enumerate(rounds, 1):
         model, texts = problem.fit(rows, f"Training, round {at} of {len(rounds)}"), taken(job.texts, held)
         parts += in_threads(model.score, (texts[part] for part in batches(texts, 1024, 1 << 18)), job.jobs)
@@ -91,9 +91,9 @@ class _Problem:
         """The keys of the features that it keeps, their weights, and its bias."""
         if not len(which):
             return np.zeros(0, np.uint64), np.zeros((0, LANES), np.uint16), np.full(LANES, -MARGIN_TO_LOGIT, np.float32)
-        features = np.arange(len(self._rarity), dtype=np.int32) if everything else None
-        if features is None:
-            texts, features = self._compact(texts, which)
+        texts, features = (
+            (texts, np.arange(len(self._rarity), dtype=np.int32)) if everything else self._compact(texts, which)
+        )
         masked, settings = self._unknown.nnz > 0, self._job.settings
         block = solve(
             texts, np.arange(len(which)), signs, masked, len(features), self.c, settings.passes, self._job.seed
