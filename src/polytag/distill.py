@@ -11,8 +11,9 @@ from polytag.labels.matrix import LabelMatrix
 from polytag.labels.sets import LabelSets
 from polytag.models.job import Progress
 from polytag.predictor import Predictor
+from polytag.retuning import new_rows, retune
 from polytag.texts import Texts
-from polytag.training import Examples, Plan, new_rows, refuse_promises, retune, silent, train_and_score
+from polytag.training import Examples, Plan, refuse_promises, silent, train_and_score
 
 _FEWEST_TEXTS = 100
 

@@ -28,8 +28,9 @@ from polytag.labels.names import Form, key
 from polytag.models.job import Checkpoint
 from polytag.models.presets import preset
 from polytag.predictor import Predictor
+from polytag.retuning import retune
 from polytag.texts import as_texts
-from polytag.training import Examples, Plan, retune, train
+from polytag.training import Examples, Plan, train
 
 
 class _Default(str):

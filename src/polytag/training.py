@@ -1,13 +1,13 @@
 """From labelled texts to a predictor: clean the tags, split, train a model, tune its decisions, estimate."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polytag import __version__, settings
-from polytag.arrays import Array, Floats, Mask
+from polytag.arrays import Floats, Mask
 from polytag.data.label_names import LabelNames, label_descriptions
 from polytag.data.phrases import listed
 from polytag.data.splits import Split, fingerprints, first_copies, newest
@@ -25,11 +25,8 @@ from polytag.memory import check_fits
 from polytag.models.job import Checkpoint, Job, Progress, Trained
 from polytag.models.presets import preset
 from polytag.predictor import Predictor, Record
-from polytag.scores import Role, Scores
 from polytag.texts import Texts, batches, joined, taken
 
-_FEWEST_TUNING_ROWS = 20
-_ROWS_TO_TUNE_ALONE = 500
 _ROWS_TO_SHOW_A_MINIMUM = 500
 
 
@@ -153,7 +150,7 @@ def train_and_score(
     record = Record(
         version=__version__,
         model=plan.model,
-        settings={name: _plain(value) for name, value in plan.settings.items()},
+        settings={name: plain(value) for name, value in plan.settings.items()},
         chosen=trained.chosen,
         seed=int(plan.seed),
         min_count=int(plan.min_count),
@@ -161,37 +158,10 @@ def train_and_score(
         rows=len(trained.learnt_rows),
         label_counts=tuple(targets.take(trained.learnt_rows).counts().tolist()),
         fingerprints=np.unique(prints[trained.learnt_rows]),
-        estimate=_estimate(tuned, source),
+        estimate=estimate_of(tuned, source),
         notes=(*notes, *trained.notes),
     )
     return Predictor(targets.names, trained.model, tuned.decisions, held_out, record), trained
-
-
-def retune(
-    predictor: Predictor,
-    goal: Goal | None = None,
-    rules: Rules | None = None,
-    examples: Examples | None = None,
-    changes: Mapping[str, Any] | None = None,
-) -> Predictor:
-    """New decisions for the same model, from its own held-out scores or from `examples`. None keeps the old."""
-    record = predictor.record
-    rules = record.rules if rules is None else _with_old_cleaning(rules, predictor)
-    tunable = {setting.name for setting in fields(tuning.Settings)}
-    used = preset(record.model).with_changes(record.settings)
-    kept = {name: value for name, value in used.items() if name in tunable}
-    (tuning_settings,) = settings.fill({**kept, **(changes or {})}, tuning.Settings)
-    Constraints.compile(rules, predictor.labels)
-    held_out, source = predictor.held_out, record.estimate["source"]
-    if examples is not None:
-        held_out, source = _scored(predictor, examples.cleaned(rules)), "given"
-    goal = goal or predictor.decisions.goal
-    if source in ("none", "teacher"):
-        refuse_promises(goal, rules, "Give `polytag tune` a file of labelled rows")
-    tuned = tuning.tune(held_out, predictor.labels, goal, rules, tuning_settings)
-    given = record.settings | {name: _plain(value) for name, value in (changes or {}).items()}
-    record = replace(record, rules=rules, settings=given, estimate=_estimate(tuned, source))
-    return replace(predictor, decisions=tuned.decisions, held_out=held_out, record=record)
 
 
 def refuse_promises(goal: Goal, rules: Rules, remedy: str) -> None:
@@ -264,49 +234,9 @@ def _fewest_labels(targets: LabelMatrix) -> int:
     return fewest if len(targets) >= _ROWS_TO_SHOW_A_MINIMUM else min(fewest, 1)
 
 
-def _estimate(tuned: tuning.Tuned, source: str) -> dict[str, Any]:
+def estimate_of(tuned: tuning.Tuned, source: str) -> dict[str, Any]:
     return {"source": source} | estimate(Tally.of(tuned.truth, tuned.predicted))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return value if isinstance(value, bool | int | float | None) else str(value)
-
-
-def _with_old_cleaning(rules: Rules, predictor: Predictor) -> Rules:
-    """The model's labels came from its `rename` and `ignore`, so those stay, and new ones must fit them."""
-    old = predictor.record.rules
-    merged = replace(rules, rename=old.rename | rules.rename, ignore=tuple(dict.fromkeys(old.ignore + rules.ignore)))
-    labels = LabelMatrix.from_rows([predictor.labels])
-    if changed := set(map(key, labels.names)) - set(map(key, merged.cleaned(labels).names)):
-        raise SettingError(
-            f"These rules rename or ignore {min(changed)!r}, which the model has learnt. That needs a new model: "
-            "give the rules to `polytag train`."
-        )
-    return merged
-
-
-def new_rows(predictor: Predictor, prints: Array, remedy: str) -> Mask:
-    """Those that can tune it: the model is too sure of texts that it learnt from."""
-    new = ~np.isin(prints, predictor.record.fingerprints) & first_copies(prints)
-    if new.sum() < _FEWEST_TUNING_ROWS:
-        raise DataError(
-            f"Tuning needs at least {_FEWEST_TUNING_ROWS} labelled texts that the model did not learn from, and "
-            f"these data have {new.sum()}. {remedy}"
-        )
-    return new
-
-
-def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
-    prints = fingerprints(examples.texts)
-    new = new_rows(predictor, prints, "Give new rows, or leave DATA out to use the model's own held-out scores.")
-    texts, targets, _ = examples.take(new)
-    known = targets.aligned(predictor.labels)
-    if not known.present.nnz:
-        raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
-    scores = Scores.stack(list(predictor.each_batch(texts, Scores.shortlisted, None)))
-    roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
-    _, again, before = np.intersect1d(prints[new], predictor.held_out.prints, return_indices=True)
-    roles[again] = predictor.held_out.roles[before]
-    fewest = min(predictor.held_out.fewest_labels, int(known.sizes().min()))
-    held_out = HeldOut.of(scores, targets.truth(predictor.labels)[0], roles, prints[new], fewest)
-    return held_out if len(roles) >= _ROWS_TO_TUNE_ALONE else held_out.helped_by(predictor.held_out)

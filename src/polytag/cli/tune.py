@@ -27,7 +27,7 @@ def tune(
     from polytag.decide.goals import Goal
     from polytag.decide.rules import Rules
     from polytag.predictor import Predictor
-    from polytag.training import retune
+    from polytag.retuning import retune
 
     goal, new_rules = Goal.parse(optimize) if optimize else None, Rules.load(rules) if rules else None
     predictor = Predictor.load(model)
