@@ -126,7 +126,7 @@ def main():
         rows = {name: result(name, whole, data / name, jobs) for name in given.sets}
         table("best on test rows", rows, [*GOALS, "fast", "in float32", "CPU minutes", "peak GB"])
     if "heads" in given.only:
-        rows = {f"{name}, {head}": headed(name, head) for head in HEADS for name in ("nlupp_banking", "goemotions")}
+        rows = {f"{name}, {head}": headed(name, head) for name in ("nlupp_banking", "goemotions") for head in HEADS}
         table(f"Heads, on dev rows, from at most {LABELLED} rows", dict(sorted(rows.items())), [*GOALS, "CPU minutes"])
     if "distill" in given.only:
         headed("goemotions", HEADS[0])

@@ -91,7 +91,8 @@ def served(start):
                 time.sleep(0.3)
         yield port, process
     finally:
-        process.kill()
+        for each in (*process.children(recursive=True), process):
+            each.kill()
 
 
 def ours(model):

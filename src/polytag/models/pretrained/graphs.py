@@ -31,7 +31,10 @@ class Session:
         self._weights = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in (weights or {}).values()]
         try:
             options.add_external_initializers(list(weights or ()), self._weights)
-            self._session = onnxruntime.InferenceSession(graph.tobytes(), options, [_CUDA] * gpu + [_CPU])
+            providers, slower = [_CUDA] * gpu + [_CPU], ["SkipLayerNormFusion"] * (not gpu)
+            self._session = onnxruntime.InferenceSession(
+                graph.tobytes(), options, providers, disabled_optimizers=slower
+            )
         except Exception as error:  # the library's errors share no narrower base
             raise ModelFileError(f"ONNX Runtime cannot open its graph: {error}") from error
         self._inputs = [(given.name, int(given.name.removeprefix("in"))) for given in self._session.get_inputs()]
