@@ -31,8 +31,9 @@ def test_files_of_released_formats_open_whole(name):
     expected = json.loads((RELEASED / "expected.json").read_text("utf-8"))
     loaded, then = polytag.load(RELEASED / name), expected["models"][name]
     assert loaded.predict(expected["texts"]) == then["labels"]
-    assert loaded.predict_proba(expected["texts"]) == pytest.approx(np.array(then["probabilities"]), abs=1e-4)
-    assert loaded.predict_confidence(expected["texts"]) == pytest.approx(then["confidence"], abs=1e-4)
+    close = 5e-3 if "best" in name else 1e-4  # on another CPU, an activation may round to the next int8 value
+    assert loaded.predict_proba(expected["texts"]) == pytest.approx(np.array(then["probabilities"]), abs=close)
+    assert loaded.predict_confidence(expected["texts"]) == pytest.approx(then["confidence"], abs=close)
     assert loaded.tune(optimize="hamming").info()["optimize"] == "hamming"
 
 
