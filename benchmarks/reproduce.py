@@ -23,7 +23,7 @@ from sklearn import metrics
 from polytag import Tagger
 from polytag.models.presets import PRESETS
 
-NINE = ["br", "cc", "lp", "cnn", "cnn-rnn", "s2s", "sgm", "mdc", "hseq"]
+NINE = ["br", "cc", "lp:min_rows=5", "cnn", "cnn-rnn", "s2s", "sgm", "mdc", "hseq"]
 ATTENTION = {
     "MDC": {kind: f"mdc:attention={kind}" for kind in ("none", "dot", "additive")} | {"hybrid": "mdc"},
     "hseq": {kind: f"hseq:attention={kind}" for kind in ("none", "dot")}

@@ -33,3 +33,9 @@ def test_powerset_skips_rows_with_unknown_labels_and_says_so(noisy_corpus):
     texts, labels = noisy_corpus(100)
     labels[:7] = [PartialLabels([], ["t000"])] * 7
     assert "skipped the 7 rows" in Tagger("lp").fit(texts, labels).info()["notes"][0]
+
+
+def test_powerset_can_leave_out_rare_sets(noisy_corpus):
+    texts, labels = noisy_corpus(400)
+    predicted = Tagger("lp", "native", settings={"min_rows": 20}).fit(texts, labels).predict(texts)
+    assert set(map(tuple, predicted)) == {tuple(row) for row in labels if labels.count(row) >= 20}

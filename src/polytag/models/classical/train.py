@@ -31,6 +31,7 @@ class Settings:
     method: Literal["br", "cc", "lp", "nb"] = "br"
     c: float = between(1e-4, 1e4, 1.0)
     refit: bool = True
+    min_rows: int = between(1, 10**6, 1)  # that have a label set, for `lp` to make it a class
 
 
 def memory(job: Job) -> float:
@@ -65,9 +66,10 @@ def _fit(job: Job, rows: Ints, stage: str) -> Model:
     label_sets = None
     if method == "lp":
         named = [repr(labels) for labels in targets.to_rows()]
-        firsts = np.unique(named, return_index=True, return_inverse=True)
-        label_sets = targets.take(firsts[1]).truth(targets.names)[0].present
-        targets = LabelMatrix.from_rows([[f"{number:09}"] for number in firsts[2]])
+        _, first, kind, count = np.unique(named, return_index=True, return_inverse=True, return_counts=True)
+        common = count >= min(job.settings.min_rows, count.max())
+        label_sets = targets.take(first[common]).truth(targets.names)[0].present
+        targets = LabelMatrix.from_rows([[f"{number:09}"] * int(common[number]) for number in kind])
     present, unknown = targets.present.tocsc(), targets.unknown.tocsc()
     order = np.argsort(-targets.counts(), kind="stable")
     chain = np.zeros((width, width), np.float32) if method == "cc" else None
