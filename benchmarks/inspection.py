@@ -94,7 +94,7 @@ def explain_row(tagger, texts):
         cut = [without(text, np.array(sorted(span for name in names for span in spans[name]))) for names in choices]
         fall = label["probability"] - tagger.predict_proba(cut)[:, list(tagger.classes_).index(label["label"])]
         falls.append([fall[0], fall[1:].mean()])
-    top, chance = 100 * np.mean(falls, 0)
+    top, chance = (100 * np.mean(falls, 0)).tolist()
     return [top, chance, f"{top / chance:.1f}×"]
 
 
