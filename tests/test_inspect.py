@@ -144,6 +144,12 @@ def test_an_audit_of_one_line_a_label_keeps_every_cell(run, tickets):
     assert "|by-" in done.out
 
 
+def test_a_second_audit_keeps_the_users_own_confidence_column(run, tickets):
+    rows = [[text, "|".join(names), "high"] for text, names in zip(tickets.texts[:60], tickets.labels, strict=False)]
+    run("audit", write_csv("in.csv", ["text", "tags", "confidence"], rows), "-o", "once.csv")
+    assert run("audit", "once.csv").out.startswith("text,tags,confidence,row,suspicion,add,remove,corrected_labels\n")
+
+
 def test_suggestions_are_new_distinct_and_doubtful(tagger, tickets):
     pool = [*tickets.texts, *tickets.texts[400:], " "]
     chosen = tagger.suggest(pool, 20)

@@ -13,7 +13,7 @@ from polytag.data.arrays import TEXT, as_json, is_list, joined_items, whole
 from polytag.data.sinks import DelimitedSink, JsonLinesSink, ParquetSink, Sink, WorkbookSink, unique_names
 from polytag.data.spool import Spool
 from polytag.data.stream import TextBatch
-from polytag.data.vocabulary import ADDED_COLUMNS, CORRECTED, name_key
+from polytag.data.vocabulary import CORRECTED, name_key
 from polytag.errors import OutputError
 from polytag.files import atomic_output, check_output
 
@@ -40,9 +40,7 @@ class Writer:
     def write_for_labelling(self, batch: TextBatch, added: Mapping[str, pa.Array]) -> None:
         """A text inside a nested column gets one of its own, where the format would turn that column into JSON."""
         if CORRECTED in (own := batch.table.column_names):  # what an earlier round added
-            batch = replace(
-                batch, table=batch.table.select([at for at, name in enumerate(own) if name not in ADDED_COLUMNS])
-            )
+            batch = replace(batch, table=batch.table.select([at for at, name in enumerate(own) if name not in added]))
         names = set(map(name_key, batch.table.column_names))
         hidden = self._sink.is_flat and not names.issuperset(map(name_key, batch.text_columns))
         self.write(replace(batch, columns_may_change=False), {"text": batch.texts, **added} if hidden else added)
