@@ -47,9 +47,10 @@ def evaluate_chunks(
 
 
 def _with_totals(sampled: dict[str, Any], totals: Totals, own: int, seen: int) -> dict[str, Any]:
-    metrics, narrowing = totals.tally().metrics(), np.sqrt(sampled["rows"] / totals.rows)
+    tally = totals.tally()
+    metrics, narrowing = tally.metrics(), np.sqrt(sampled["rows"] / totals.rows)
     unranked = {"auc": None, "average_precision": None}
-    rows = totals.tally().label_rows(totals.names)
+    rows = tally.label_rows(totals.names)
     return sampled | metrics | {
         "rows": totals.rows,
         "sampled_rows": sampled["rows"],

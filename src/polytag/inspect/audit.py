@@ -69,7 +69,8 @@ def out_of_fold(examples: Examples, plan: Plan, progress: Progress) -> tuple[tup
     counts = zip(examples.targets.names, examples.targets.counts().tolist(), strict=True)
     names = tuple(name for name, count in counts if count >= plan.min_count or plan.min_count == 1)
     examples = examples._replace(targets=examples.targets.aligned(names))
-    described = {name: text for name, text in plan.descriptions.items() if key(name) in set(map(key, names))}
+    keys = set(map(key, names))
+    described = {name: text for name, text in plan.descriptions.items() if key(name) in keys}
     plan = replace(plan, optimize=Goal("hamming"), min_count=1, descriptions=described)
     plan = replace(plan, rules=replace(plan.rules, rename={}, ignore=(), labels=()))
     if not preset(plan.model).resumes and len(examples.texts) < _ROWS_AT_ONCE * 5:

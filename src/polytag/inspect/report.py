@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from polytag import pages
 from polytag.arrays import Floats, Mask, sigmoid
@@ -17,6 +16,7 @@ from polytag.evaluate.evaluation import Evaluation
 from polytag.files import atomic_output, check_output
 from polytag.inspect import explain
 from polytag.inspect.drawing import drawn_tree
+from polytag.labels.matrix import LabelMatrix
 from polytag.labels.sets import LabelSets
 
 _LABELS = 2000
@@ -89,10 +89,7 @@ def _running_share(scores: Floats, right: Mask) -> tuple[Floats, Floats]:
 
 
 def _confusions(missed: LabelSets, wrong: LabelSets, names: tuple[str, ...]) -> list[tuple[str, str, int]]:
-    first, second = (
-        csr_array((np.ones(len(sets.rows), np.int64), (sets.rows, sets.labels)), (sets.count, len(names)))
-        for sets in (missed, wrong)
-    )
+    first, second = (LabelMatrix.from_sets(sets, names).present.astype(np.int64) for sets in (missed, wrong))
     pairs = (first.T @ second).tocoo()
     commonest = np.argsort(-pairs.data, kind="stable")[:_CONFUSIONS]
     return [(names[pairs.row[at]], names[pairs.col[at]], int(pairs.data[at])) for at in commonest]

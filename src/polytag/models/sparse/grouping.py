@@ -37,8 +37,8 @@ def grouped(texts: Rows, rarity: Floats, present: csc_array, seed: int, jobs: in
             side -= (np.add.reduceat(side, bounds[:-1]) / sizes)[run]
             side /= np.sqrt(np.add.reduceat(side**2, bounds[:-1]) + 1e-30)[run]
             _multiply(*described, bounds, side, scratch)
-            ranked = np.lexsort((side, run)) if step >= _SOFT_STEPS - 1 else order
             if step >= _SOFT_STEPS - 1:
+                ranked = np.lexsort((side, run))
                 side[ranked] = np.arange(size) >= cuts[run]
         order, bounds = order[ranked], np.union1d(bounds, cuts)
     return order.astype(np.int32)
