@@ -13,14 +13,14 @@ _FEATURES = 96  # the strongest in them
 _SOFT_STEPS, _HARD_STEPS = 6, 3
 
 
-def grouped(texts: Rows, rarity: Floats, present: csc_array, seed: int, jobs: int | None) -> Ints:
+def grouped(texts: Rows, worth: Floats, present: csc_array, seed: int, jobs: int | None) -> Ints:
     """Every run is halved along the direction in which its labels differ most, found by power iteration."""
     size = present.shape[1]
     columns, values = np.zeros((size, _FEATURES), np.int32), np.zeros((size, _FEATURES), np.float32)
 
     def describe(labels: Ints) -> None:
-        scratch = np.zeros(len(rarity), np.float32)
-        _describe(*texts, rarity, present.indptr.astype(np.int64), rows, labels, scratch, columns, values)
+        scratch = np.zeros(len(worth), np.float32)
+        _describe(*texts, worth, present.indptr.astype(np.int64), rows, labels, scratch, columns, values)
 
     rows = present.indices.astype(np.int64)
     list(in_threads(describe, np.array_split(np.arange(size), thread_count(jobs)), jobs))
@@ -46,7 +46,7 @@ def grouped(texts: Rows, rarity: Floats, present: csc_array, seed: int, jobs: in
 
 @kernel
 def _describe(
-    starts: Ints, stops: Ints, columns: Ints, values: Floats, rarity: Floats,
+    starts: Ints, stops: Ints, columns: Ints, values: Floats, worth: Floats,
     firsts: Ints, rows: Ints, labels: Ints, sums: Floats, best_columns: Ints, best_values: Floats,
 ) -> None:  # fmt: skip
     """`sums` is all zeros before and after."""
@@ -58,7 +58,7 @@ def _describe(
         weakest, best = 0, best_values[label]
         for row in own:
             for feature in columns[starts[row] : stops[row]]:
-                value, sums[feature] = sums[feature] * rarity[feature], 0
+                value, sums[feature] = sums[feature] * worth[feature], 0
                 if value > best[weakest]:
                     best_columns[label, weakest], best[weakest] = feature, value
                     for at in range(len(best)):

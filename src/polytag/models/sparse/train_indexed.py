@@ -17,8 +17,9 @@ from polytag.models.sparse.solver import MARGIN_TO_LOGIT, solve
 from polytag.scores import Scores
 from polytag.texts import batches, joined, taken
 
-_C = 0.2
-_SLIGHT = 0.3  # a block drops a feature whose weights are all smaller
+_C = 0.4
+_OTHER_WORTH = 0.1  # in grouping, what pairs and n-grams count for: most are shared by chance
+_SLIGHT = 0.35  # a block drops a feature whose weights are all smaller
 _MOST_FEATURES = 4_000_000
 _ONE_ROUND_ROWS = 30_000
 _ENOUGH_ROWS = 6000
@@ -49,6 +50,7 @@ class _Problem:
         self._job, self.c, names = job, job.settings.c or _C, job.meanings
         self._features = build_features(joined(job.texts, names), job.settings.min_texts, _MOST_FEATURES, job.jobs)
         self._rarity = self._features.parts.values[self._features.parts.starts]
+        self._is_word = self._features.parts.stops - self._features.parts.starts > 1
         # A label's name is one more example of it.
         named = diags_array([[any(map(str.isalpha, name)) for name in names]], offsets=[0], dtype=bool).tocsr()
         self._present = vstack([job.targets.present, named], format="csr")
@@ -59,7 +61,8 @@ class _Problem:
     def fit(self, rows: Ints, stage: str) -> IndexedModel:
         job, rows, texts = self._job, np.concatenate([rows, self._names]), self._features.texts
         texts, present = texts._replace(starts=texts.starts[rows], stops=texts.stops[rows]), self._present[rows]
-        order = grouped(texts, self._rarity, present.tocsc(), job.seed, job.jobs)
+        worth = np.where(self._is_word, self._rarity, _OTHER_WORTH * self._rarity)
+        order = grouped(texts, worth, present.tocsc(), job.seed, job.jobs)
         sizes, place = level_sizes(len(order)), np.argsort(order)
 
         def level(depth: int) -> _Level:
@@ -84,7 +87,7 @@ class _Problem:
             weights.append(rounded)
             bias.append(own_bias)
         joined_weights = np.concatenate(weights, out=aligned_zeros((sum(map(len, weights)), LANES), np.uint16))
-        words = self._features.keys[self._features.parts.stops - self._features.parts.starts > 1]
+        words = self._features.keys[self._is_word]
         return IndexedModel(words, np.concatenate(keys), joined_weights, np.array(bias), order, job.settings.beam)
 
     def _block(self, texts: Rows, which: Ints, signs: Floats, everything: bool) -> tuple[Array, Array, Floats]:
