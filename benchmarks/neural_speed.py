@@ -15,6 +15,7 @@ from polytag.models.neural.network import Network
 from polytag.models.neural.readout import LabelSpace
 from polytag.models.neural.tokens import Tokenizer, vocabulary_of
 from polytag.models.neural.train import settled
+from polytag.texts import lengths_of
 from polytag.training import Plan
 
 STEPS, ROWS, DECODED = 3, 8192, 64
@@ -51,7 +52,7 @@ def measure(corpus, model):
     network = Network.over_words(settings, vectors, LabelSpace.of(targets, "pearson"))
     lesson = Lesson(numbered, targets, lambda text, rng: text, lambda name: 1)
     trainer = Trainer(network, lesson, settings, Job(texts, targets, None, settings, 0, None, None))
-    lengths = batches.lengths_of(numbered)
+    lengths = lengths_of(numbered)
     some = batches.shuffled(lengths, settings.batch, np.random.default_rng(0))[:STEPS]
 
     def train():

@@ -1,6 +1,7 @@
 """Short names for the array types that pass between stages, and the check that guards kernels."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,14 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def padded_rows(rows: Sequence[Ints], length: int) -> tuple[Ints, Mask]:
+    """(rows, length) with zeros after each row's own values, and the mask of those."""
+    mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
+    values = np.zeros(mask.shape, np.int64)
+    values[mask] = np.concatenate(rows)
+    return values, mask
 
 
 def as_list(column: Any) -> list[Any]:

@@ -3,5 +3,9 @@
 import os
 
 
+def is_launched() -> bool:
+    return "LOCAL_RANK" in os.environ
+
+
 def is_first_process() -> bool:
-    return "LOCAL_RANK" not in os.environ or os.environ.get("RANK", "0") == "0"
+    return not is_launched() or os.environ.get("RANK", "0") == "0"

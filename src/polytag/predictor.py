@@ -1,11 +1,11 @@
 """A model and its decisions: the one path by which anything is predicted. It imports no scikit-learn."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,20 +15,14 @@ from polytag.decide.decisions import Decisions
 from polytag.decide.heldout import HeldOut
 from polytag.decide.rules import Rules
 from polytag.errors import ModelFileError
-from polytag.kernels import in_threads
 from polytag.labels.names import Form
 from polytag.labels.sets import LabelSets
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.models.presets import preset
 from polytag.scores import Scores
-from polytag.texts import Texts, as_texts, batches
-
-T = TypeVar("T")
+from polytag.texts import Texts, as_texts
 
 _SURELY_FITS = 1 << 28
-_BATCH_ROWS = 1024
-_BATCH_CELLS = 1 << 18
-_BATCH_CHARACTERS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +98,7 @@ class Predictor:
             from polytag.memory import check_fits
 
             check_fits(size, "A probability for every text and label", "Ask for fewer texts at a time.")
-        parts = self.each_batch(texts, lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
+        parts = self.model.each_batch(texts, lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
         return np.concatenate(list(parts))
 
     def run(self, texts: Texts, **options: Any) -> Prediction:
@@ -136,11 +130,4 @@ class Predictor:
                 decisions.confidence(calibrated, sets) if confidence else None,
             )
 
-        return self.each_batch(texts, of_batch, jobs)
-
-    def each_batch(self, texts: Texts, use: Callable[[Scores], T], jobs: int | None) -> Iterator[T]:
-        """What `use` makes of the model's scores, for one batch after another."""
-        rows = max(16, min(_BATCH_ROWS, _BATCH_CELLS // self.model.candidates))
-        parts = batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
-        threads = 1 if self.model.spreads_itself else jobs
-        return in_threads(lambda part: use(self.model.score(texts[part], jobs)), parts, threads)
+        return self.model.each_batch(texts, of_batch, jobs)

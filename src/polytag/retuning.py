@@ -84,7 +84,7 @@ def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     known = targets.aligned(predictor.labels)
     if not known.present.nnz:
         raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
-    scores = Scores.stack(list(predictor.each_batch(texts, Scores.shortlisted, None)))
+    scores = Scores.stack(list(predictor.model.each_batch(texts, Scores.shortlisted, None)))
     roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
     _, again, before = np.intersect1d(prints[new], predictor.held_out.prints, return_indices=True)
     roles[again] = predictor.held_out.roles[before]

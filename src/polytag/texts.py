@@ -1,7 +1,7 @@
 """Texts as models take them: a sequence of strings, cut into batches of bounded size."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -29,7 +29,7 @@ def _folded(text: str) -> bytes:
     return normalize("NFKC", text).casefold().encode("utf-8", "replace")
 
 
-def lengths_of(texts: Texts) -> Ints:
+def lengths_of(texts: Sequence[Sized]) -> Ints:
     found: Ints = texts.lengths() if hasattr(texts, "lengths") else np.fromiter(map(len, texts), np.int64, len(texts))
     return found
 

@@ -103,6 +103,7 @@ def train_and_score(
     progress: Progress,
     checkpoint: Checkpoint | None = None,
     truth: LabelMatrix | None = None,
+    scores_only: bool = False,
 ) -> tuple[Predictor, Trained]:
     """`truth` stands in for the examples' labels in tuning, where those are only a teacher's guesses."""
     model_settings, tuning_settings = plan.filled_settings()
@@ -127,7 +128,9 @@ def train_and_score(
     if set_aside is not None and (repeats := int((set_aside & ~split.dev).sum())):
         notes.append(f"{repeats:,} held-out rows repeat a training text, so they were used for training instead.")
     descriptions = {key(name): text for name, text in plan.descriptions.items()}
-    job = Job(texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint, descriptions)
+    job = Job(
+        texts, targets, split, model_settings, plan.seed, plan.jobs, progress, checkpoint, descriptions, scores_only
+    )
     trainer, work = preset(plan.model).trainer(), f"Training on {len(texts):,} rows and {len(targets.names):,} labels"
     check_fits(trainer.memory(job), work, "Use the fast model at its defaults, fewer rows, or --min-count.")
     trained = trainer.train(job)

@@ -18,13 +18,12 @@ from polytag.decide.goals import Goal
 from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
-from polytag.models.job import Progress
+from polytag.models.job import FEW_FOLDS, Progress
 from polytag.models.presets import preset
 from polytag.scores import SHORTLIST, Scores
 from polytag.training import Examples, Plan, silent, train, train_and_score
 
 _FEWEST_ROWS = 30
-_FOLDS = 3
 _SLIP_RATE = 0.05  # supposed before looking
 PROPOSE_FROM = 0.1
 _SIZES = 6
@@ -73,16 +72,15 @@ def out_of_fold(examples: Examples, plan: Plan, progress: Progress) -> tuple[tup
     described = {name: text for name, text in plan.descriptions.items() if key(name) in keys}
     plan = replace(plan, optimize=Goal("hamming"), min_count=1, descriptions=described)
     plan = replace(plan, rules=replace(plan.rules, rename={}, ignore=(), labels=()))
-    if not preset(plan.model).resumes and len(examples.texts) < _ROWS_AT_ONCE * 5:
-        predictor, trained = train_and_score(examples, plan, None, progress)
-        if len(trained.held_rows) == len(examples.texts):
-            scores = trained.held_scores.take(np.argsort(trained.held_rows))
-            return names, predictor.decisions.calibration.apply(scores), predictor.decisions.crf
-    folds, parts = Split.make(fingerprints(examples.texts), examples.targets, plan.seed).folds(_FOLDS), []
+    if preset(plan.model).cross_fits:
+        predictor, trained = train_and_score(examples, plan, None, progress, scores_only=True)
+        scores = trained.held_scores.take(np.argsort(trained.held_rows))
+        return names, predictor.decisions.calibration.apply(scores), predictor.decisions.crf
+    folds, parts = Split.make(fingerprints(examples.texts), examples.targets, plan.seed).folds(FEW_FOLDS), []
     for fold in np.unique(folds):
         predictor = train(examples.take(folds != fold), plan, None, progress)
         raw = Scores.stack(
-            list(predictor.each_batch(examples.take(folds == fold).texts, Scores.shortlisted, plan.jobs))
+            list(predictor.model.each_batch(examples.take(folds == fold).texts, Scores.shortlisted, plan.jobs))
         )
         parts.append(predictor.decisions.calibration.apply(raw))
     return names, Scores.stack(parts).take(np.argsort(np.argsort(folds, kind="stable"))), predictor.decisions.crf

@@ -15,13 +15,15 @@ from polytag.errors import DataError, SettingError
 from polytag.files import check_output
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.scores import Role, Scores
-from polytag.texts import Texts, lengths_of
+from polytag.texts import Texts, lengths_of, taken
 
 FOLDS = 5
+FEW_FOLDS = 3  # where each fit is dear
 _HELD_SHARE = 0.15
 _MOST_HELD_ROWS = 6000
+_NEARLY_ALL = 0.94
 
 Progress = Callable[[str, int, int], None]  # a stage, the steps done, and the steps in all
 
@@ -54,6 +56,7 @@ class Job:
     progress: Progress
     checkpoint: Checkpoint | None = None
     descriptions: Mapping[str, str] = field(default_factory=dict)  # by the label's key
+    scores_only: bool = False  # every row is to be held out in turn, and the model will not be kept
 
     @property
     def meanings(self) -> list[str]:
@@ -73,10 +76,12 @@ class Job:
         With `one_round_from` rows or more, a single round holds out about `enough`, from every fold.
         """
         folds, dev = self.split.folds(FOLDS), self.split.dev
-        if len(folds) >= one_round_from:
-            held = [dev | (self.split.position * 100 % 1 < enough / len(folds))]
-        else:
+        if len(folds) < one_round_from:
             held = [folds == fold for fold in range(FOLDS)]
+        elif self.scores_only:
+            held = [self.split.folds(FEW_FOLDS) == fold for fold in range(FEW_FOLDS)]
+        else:
+            held = [dev | (self.split.position * 100 % 1 < enough / len(folds))]
         # Dev rows teach no other round, so that nothing tuned has seen them.
         return [(np.flatnonzero(~rows & ~dev), np.flatnonzero(rows)) for rows in held if rows.any()]
 
@@ -104,8 +109,14 @@ class Job:
         )
         return usable, [note] * (len(usable) < len(rows))
 
-    def final_rows(self, refit: bool) -> Ints:
-        return np.flatnonzero(~self.split.dev | refit)
+    def scored(self, model: BaseModel, rows: Ints) -> Scores:
+        return Scores.stack(list(model.each_batch(taken(self.texts, rows), Scores.shortlisted, self.jobs)))
+
+    def final_rows(self, last: Ints) -> Ints:
+        """Those that the saved model learns from: `last`, the last round's, if another fit would add too little."""
+        with_dev = self.settings.refit and self.split.dev.any()
+        rows = np.flatnonzero(~self.split.dev | with_dev)
+        return last if self.scores_only or (len(last) > _NEARLY_ALL * len(rows) and not with_dev) else rows
 
 
 class Trained(NamedTuple):

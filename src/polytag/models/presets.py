@@ -26,6 +26,11 @@ class Preset(NamedTuple):
         """Whether its training keeps checkpoints."""
         return self.family not in ("sparse", "classical")
 
+    @property
+    def cross_fits(self) -> bool:
+        """Whether one training can hold out every row in turn, for a job that wants `scores_only`."""
+        return self.family in ("sparse", "classical", "pretrained")
+
     def trainer(self) -> ModuleType:
         with needing("torch", "Training this model"):
             return import_module(f"polytag.models.{self.family}.train")

@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 from polytag.arrays import Floats, Ints, expect
 from polytag.errors import ModelFileError
 from polytag.labels.sets import LabelSets
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.scores import Scores
 from polytag.texts import Texts
 from polytag.words import words

@@ -18,7 +18,6 @@ from polytag.models.classical.model import Model, weighted
 from polytag.models.job import Job, Trained
 from polytag.scores import Scores
 from polytag.settings import between
-from polytag.texts import batches
 from polytag.words import words
 
 _CONSTANT_MARGIN = 5.0  # of a classifier that saw one class only
@@ -43,13 +42,11 @@ def train(job: Job) -> Trained:
     rounds, parts = job.rounds(_ONE_ROUND_ROWS, round(len(job.texts) * _HELD_SHARE)), []
     for done, (learn, held) in enumerate(rounds):
         model = _fit(job, learn, f"Scoring held-out rows, round {done + 1} of {len(rounds)}")
-        texts = [job.texts[row] for row in held]
-        parts += [model.score(texts[part]).shortlisted() for part in batches(texts, 1024, 1 << 20)]
-    rows, held = job.final_rows(job.settings.refit), np.concatenate([held for _, held in rounds])
+        parts.append(job.scored(model, held))
+    rows, held = job.final_rows(learn), np.concatenate([held for _, held in rounds])
     notes = tuple(job.learnable(rows, job.settings.method != "lp")[1])
-    return Trained(
-        _fit(job, rows, "Training on all rows"), held, Scores.stack(parts), job.roles()[held], rows, {}, notes
-    )
+    model = model if rows is learn else _fit(job, rows, "Training on all rows")
+    return Trained(model, held, Scores.stack(parts), job.roles()[held], rows, {}, notes)
 
 
 def _fit(job: Job, rows: Ints, stage: str) -> Model:

@@ -6,15 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from polytag.arrays import Ints
+from polytag.arrays import Ints, padded_rows
 from polytag.labels.matrix import LabelMatrix
 from polytag.models.neural.parts import Targets
+from polytag.texts import lengths_of
 
 _BUCKET_BATCHES = 32
-
-
-def lengths_of(texts: Sequence[Ints]) -> Ints:
-    return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
 def padded_length(length: int) -> int:
@@ -24,10 +21,7 @@ def padded_length(length: int) -> int:
 
 def padded(texts: Sequence[Ints], device: torch.device) -> tuple[Tensor, Tensor]:
     """(batch, tokens) token numbers, and the mask of real tokens."""
-    lengths = lengths_of(texts)
-    mask = np.arange(padded_length(int(lengths.max()))) < lengths[:, None]
-    tokens = np.zeros(mask.shape, np.int64)
-    tokens[mask] = np.concatenate(texts)
+    tokens, mask = padded_rows(texts, padded_length(max(map(len, texts))))
     return torch.as_tensor(tokens, device=device), torch.as_tensor(mask, device=device)
 
 

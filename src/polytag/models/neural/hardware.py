@@ -8,6 +8,7 @@ import torch
 
 from polytag.errors import SettingError
 from polytag.kernels import thread_count
+from polytag.launch import is_launched
 
 _forked = False
 
@@ -33,7 +34,7 @@ def device_type(wanted: str | None = None) -> str:
 
 def own_device(kind: str) -> torch.device:
     """Under a launcher, this process's. Accelerate's choice lasts for the process, so it is not asked otherwise."""
-    if "LOCAL_RANK" not in os.environ:
+    if not is_launched():
         return torch.device(kind)
     from accelerate import PartialState
 

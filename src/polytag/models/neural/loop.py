@@ -3,7 +3,6 @@
 import copy
 import logging
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,11 +19,13 @@ from accelerate.utils import broadcast_object_list
 from polytag.arrays import Ints
 from polytag.errors import SettingError
 from polytag.labels.matrix import LabelMatrix
+from polytag.launch import is_launched
 from polytag.models.job import Job
 from polytag.models.neural import batches, hardware
 from polytag.models.neural.checkpoint import Keeper
 from polytag.models.neural.network import Network
 from polytag.models.neural.settings import LoopSettings
+from polytag.texts import lengths_of
 
 _AVERAGE_EVERY = 4
 _STEPS_TO_TIME = 12
@@ -79,7 +80,7 @@ class Trainer:
         self._accelerator = Accelerator(
             device_placement=False,
             mixed_precision="no",  # `precision` decides, whatever a launcher's configuration says
-            cpu=settings.device == "cpu" and "LOCAL_RANK" in os.environ,
+            cpu=settings.device == "cpu" and is_launched(),
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
         self._averaged = copy.deepcopy(network).requires_grad_(False) if settings.averaging else network
@@ -90,7 +91,7 @@ class Trainer:
 
     def run(self) -> Course:
         """Leaves the best epoch's weights in the network, ready to predict."""
-        course, lengths = self._resumed(), batches.lengths_of(self._lesson.texts)
+        course, lengths = self._resumed(), lengths_of(self._lesson.texts)
         clock = _Clock(course.step, self.steps)
         if self._accelerator.num_processes > 1:
             _log.info(f"Training in {self._accelerator.num_processes} processes.")

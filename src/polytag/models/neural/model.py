@@ -10,7 +10,7 @@ import torch
 from polytag.arrays import Array, Ints
 from polytag.errors import MissingExtraError, ModelFileError
 from polytag.labels.truth import Truth
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.models.neural import hardware
 from polytag.models.neural.heads import Tree
 from polytag.models.neural.network import Network

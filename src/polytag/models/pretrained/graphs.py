@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from polytag.arrays import Array, Floats, Ints, Mask
+from polytag.arrays import Array, Floats, Ints, Mask, padded_rows
 from polytag.errors import ModelFileError
 from polytag.labels.beam import Beam, State
 from polytag.models.neural.readout import LabelSpace, beam_scores, tree_scores
@@ -97,11 +97,8 @@ class Graphs:
         rows, states = max(1, _GPU_TOKENS_AT_ONCE // max(map(len, windows)) * self.on_gpu), []
         for first in range(0, len(windows), rows):
             some = windows[first : first + rows]
-            lengths = np.array([len(window) for window in some])
-            mask = np.arange(lengths.max()) < lengths[:, None]
-            tokens = np.zeros(mask.shape, np.int64)
-            tokens[mask] = np.concatenate(some)
-            states += [state[:length] for state, length in zip(self._encoder(tokens, mask)[0], lengths, strict=True)]
+            found = self._encoder(*padded_rows(some, max(map(len, some))))[0]
+            states += [state[: len(window)] for state, window in zip(found, some, strict=True)]
         return states
 
     def score(self, texts: Sequence[Sequence[Ints]]) -> Scores:

@@ -7,7 +7,7 @@ import numpy as np
 from polytag.arrays import Mask, logit
 from polytag.errors import ModelFileError
 from polytag.kernels import in_threads, thread_count
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.models.pretrained.blend import Blend
 from polytag.models.pretrained.graphs import Graphs
 from polytag.models.pretrained.windows import Windows

@@ -11,9 +11,8 @@ from torch import nn
 
 from polytag.arrays import Ints
 from polytag.errors import SettingError
-from polytag.models.job import Job, Trained
+from polytag.models.job import FEW_FOLDS, Job, Trained
 from polytag.models.neural import hardware
-from polytag.models.neural.batches import lengths_of
 from polytag.models.neural.export import exported
 from polytag.models.neural.heads import Independent, Tree
 from polytag.models.neural.hub import load_encoder
@@ -34,11 +33,11 @@ from polytag.models.pretrained.settings import Settings
 from polytag.models.pretrained.windows import Windows
 from polytag.models.sparse import train as sparse
 from polytag.scores import Role, Scores
+from polytag.texts import lengths_of
 
 __all__ = ["Settings", "check", "memory", "train"]
 
 _CROSS_FIT_BELOW = 1000  # rows: a share of so few could neither tune nor be spared
-_FOLDS = 3
 _CENTRING_ROWS = 128
 _CHECKED_TEXTS = 32
 _MOST_DRIFT = 0.25  # of the served logits from torch's, as a share of their spread
@@ -91,12 +90,12 @@ def train(job: Job) -> Trained:
 def _rounds(job: Job) -> tuple[list[tuple[Ints, Ints]], Ints, Ints]:
     """Each round's rows to learn from and to score; the rows of the network that is kept; the scored rows' roles."""
     rows = np.arange(len(job.texts))
-    if len(rows) >= _CROSS_FIT_BELOW or job.split.dev.any():
+    if (len(rows) >= _CROSS_FIT_BELOW or job.split.dev.any()) and not job.scores_only:
         learn, held, roles = job.holdout()
         return [(learn, held)], learn, roles
-    folds = job.split.folds(_FOLDS)
+    folds = job.split.folds(FEW_FOLDS)
     rounds = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
-    return rounds, rows, job.roles()[np.argsort(folds, kind="stable")]
+    return rounds, rounds[-1][0] if job.scores_only else rows, job.roles()[np.argsort(folds, kind="stable")]
 
 
 class _FineTuner:
@@ -188,7 +187,7 @@ def _served(model: Model, job: Job, rows: Ints) -> Scores:
 
 def _blended(trained: Trained, model: Model, job: Job) -> Trained:
     held, tuning = trained.held_rows, trained.held_roles == Role.TUNE
-    unseen = ~np.isin(np.arange(len(job.texts)), trained.learnt_rows)
+    unseen = ~np.isin(np.arange(len(job.texts)), trained.learnt_rows) & (not job.scores_only)
     settings = sparse.Settings(refit=job.settings.refit)
     fast = sparse.train(replace(job, split=replace(job.split, dev=unseen), settings=settings))
     order = np.argsort(fast.held_rows)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from polytag.arrays import Array, Floats, Ints, Mask, expect
 from polytag.kernels import kernel
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
+from polytag.models.evidence import Evidence
 from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
 from polytag.models.sparse.terms import (
     LENGTH_POWER,
@@ -23,9 +23,6 @@ from polytag.models.sparse.terms import (
 from polytag.models.sparse.vocabulary import find, home, table_of
 from polytag.scores import Scores
 from polytag.texts import Texts
-
-if TYPE_CHECKING:
-    from polytag.models.evidence import Evidence
 
 
 def padded(labels: int) -> int:
@@ -58,9 +55,8 @@ class DenseModel(BaseModel):
     def score(self, texts: Texts, jobs: int | None = 1) -> Scores:
         return Scores.dense(self._logits(find_terms(texts), self.bias, self.columns))
 
-    def evidence(self, text: str, labels: Ints, jobs: int | None = 1) -> "Evidence":
+    def evidence(self, text: str, labels: Ints, jobs: int | None = 1) -> Evidence:
         """Exact: each term is scored as a text of its own, then scaled as it is in the whole."""
-        from polytag.models.evidence import Evidence
         from polytag.models.sparse.spans import occurrences
 
         terms, (keys, spans), columns = find_terms([text]), occurrences(text), self.columns[labels]

@@ -9,7 +9,7 @@ import numpy as np
 from polytag.arrays import Array, Floats, Ints, Mask, expect
 from polytag.errors import ModelFileError
 from polytag.kernels import kernel
-from polytag.models import BaseModel
+from polytag.models.base import BaseModel
 from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
 from polytag.models.sparse.terms import MOST_GRAMS, among, find_terms, spell, term_weight, text_scale
 from polytag.models.sparse.vocabulary import find, home, table_of

@@ -11,6 +11,7 @@ The variance rides in the weight's last eight bits: memory is the bottleneck, an
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from polytag.arrays import Array, Floats, Ints, aligned_zeros
 from polytag.kernels import kernel, subroutine
@@ -46,6 +47,12 @@ class Block(NamedTuple):
     def score(self, rows: Rows, which: Ints, out: Array, first: int = 0, biased: bool = True) -> None:
         """Write the scores of `which` rows to columns `first` onward of `out`, float32 or bfloat16."""
         _score(*rows, which, self.weights, self.bias * np.float32(biased), out, first)
+
+
+def block_cells(marks: csc_array, first: int) -> tuple[Ints, Ints]:
+    """The rows and lanes of the marks in the block that starts at column `first`."""
+    bounds = marks.indptr[first : first + LANES + 1]
+    return marks.indices[bounds[0] : bounds[-1]], np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
 def solve(

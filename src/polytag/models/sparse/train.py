@@ -12,7 +12,7 @@ from polytag.models.sparse import train_indexed
 from polytag.models.sparse.dense import DenseModel, padded
 from polytag.models.sparse.features import build_features
 from polytag.models.sparse.lanes import LANES
-from polytag.models.sparse.solver import MARGIN_TO_LOGIT, Block, solve
+from polytag.models.sparse.solver import MARGIN_TO_LOGIT, Block, block_cells, solve
 from polytag.scores import Role, Scores
 from polytag.settings import between
 from polytag.texts import joined
@@ -60,13 +60,9 @@ class Problem:
 
     def signs(self, first: int) -> Floats:
         """(texts + names, LANES) for the block that starts at column `first`: 1, -1, or 0 for unknown."""
-        signs = aligned_zeros((self.rows + len(self._named), LANES))
-        for lane, column in enumerate(range(first, min(first + LANES, len(self._named)))):
-            signs[self.rows + column, lane] = 1
-        signs[: self.rows, : lane + 1] = -1
-        for cells, sign in ((self._present, 1), (self._unknown, 0)):
-            bounds = cells.indptr[first : first + lane + 2]
-            signs[cells.indices[bounds[0] : bounds[-1]], np.repeat(np.arange(lane + 1), np.diff(bounds))] = sign
+        signs, lanes = aligned_zeros((self.rows + len(self._named), LANES)), np.arange(len(self._named) - first)[:LANES]
+        signs[: self.rows, : len(lanes)], signs[self.rows + first + lanes, lanes] = -1, 1
+        signs[block_cells(self._present, first)], signs[block_cells(self._unknown, first)] = 1, 0
         return signs
 
     def solve(self, first: int, rows: Ints, c: float) -> Block:
@@ -123,7 +119,9 @@ def train(job: Job) -> Trained:
         at, first = task
         return trials.done[c, at, first] if (c, at, first) in trials.done else problem.margins(first, *rounds[at], c)
 
-    tasks = [(at, first) for at in range(len(rounds)) for first in problem.blocks]
+    rows = job.final_rows(rounds[-1][0])
+    keeps_last = rows is rounds[-1][0]
+    tasks = [(at, first) for at in range(len(rounds) - keeps_last) for first in problem.blocks]
     blocks, parts = [], []
     for done, block in enumerate(in_threads(margins, tasks, job.jobs), 1):
         job.progress("Scoring held-out rows", done, len(tasks))
@@ -131,9 +129,11 @@ def train(job: Job) -> Trained:
         if len(blocks) == len(problem.blocks):
             parts.append(Scores.dense(np.hstack(blocks).take(problem.columns, axis=1)).shortlisted())
             blocks.clear()
-    job.progress("Training on all rows", 0, 1)
-    rows, held = job.final_rows(settings.refit), np.concatenate([held for _, held in rounds])
-    return Trained(problem.fit(rows, c), held, Scores.stack(parts), roles[held], rows, {"c": c})
+    job.progress("Training", 0, 1)
+    model, held = problem.fit(rows, c), np.concatenate([held for _, held in rounds])
+    if keeps_last:
+        parts.append(job.scored(model, rounds[-1][1]))
+    return Trained(model, held, Scores.stack(parts), roles[held], rows, {"c": c})
 
 
 class _Trials:

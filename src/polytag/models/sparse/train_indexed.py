@@ -13,9 +13,9 @@ from polytag.models.sparse.features import Rows, build_features
 from polytag.models.sparse.grouping import grouped
 from polytag.models.sparse.indexed import IndexedModel, blocks_for, level_sizes, salts
 from polytag.models.sparse.lanes import LANES, any_above, load, splat, store
-from polytag.models.sparse.solver import MARGIN_TO_LOGIT, solve
+from polytag.models.sparse.solver import MARGIN_TO_LOGIT, block_cells, solve
 from polytag.scores import Scores
-from polytag.texts import batches, joined, taken
+from polytag.texts import joined
 
 _C = 0.4
 _OTHER_WORTH = 0.1  # in grouping, what pairs and n-grams count for: most are shared by chance
@@ -23,7 +23,6 @@ _SLIGHT = 0.35  # a block drops a feature whose weights are all smaller
 _MOST_FEATURES = 4_000_000
 _ONE_ROUND_ROWS = 30_000
 _ENOUGH_ROWS = 6000
-_NO_REFIT_ROWS = 100_000  # of which the held-out rows are too few to be worth a second fit
 
 
 class _Level(NamedTuple):
@@ -34,11 +33,10 @@ class _Level(NamedTuple):
 def train(job: Job) -> Trained:
     job.progress("Finding n-grams", 0, 1)
     problem, rounds, parts = _Problem(job), job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS), list[Scores]()
-    for at, (rows, held) in enumerate(rounds, 1):
-        model, texts = problem.fit(rows, f"Training, round {at} of {len(rounds)}"), taken(job.texts, held)
-        parts += in_threads(model.score, (texts[part] for part in batches(texts, 1024, 1 << 18)), job.jobs)
-    if len(rows) < _NO_REFIT_ROWS or (job.split.dev.any() and job.settings.refit):
-        rows = job.final_rows(job.settings.refit)
+    for at, (learn, held) in enumerate(rounds, 1):
+        model = problem.fit(learn, f"Training, round {at} of {len(rounds)}")
+        parts.append(job.scored(model, held))
+    if (rows := job.final_rows(learn)) is not learn:
         del model
         model = problem.fit(rows, "Training on all rows")
     held = np.concatenate([held for _, held in rounds])
@@ -121,8 +119,7 @@ def _signs(level: _Level, block: int, which: Ints, size: int) -> Floats:
     signs, first = aligned_zeros((len(which), LANES)), block * LANES
     signs[:, : size - first] = -1
     for cells, sign in ((level.unknown, 0), (level.present, 1)):
-        bounds = cells.indptr[first : first + LANES + 1]
-        rows, lanes = cells.indices[bounds[0] : bounds[-1]], np.repeat(np.arange(LANES), np.diff(bounds))
+        rows, lanes = block_cells(cells, first)
         if len(rows) and len(which):
             places = np.minimum(which.searchsorted(rows), len(which) - 1)
             signs[places[which[places] == rows], lanes[which[places] == rows]] = sign
