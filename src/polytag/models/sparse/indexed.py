@@ -12,7 +12,7 @@ from polytag.kernels import kernel
 from polytag.models.base import BaseModel
 from polytag.models.sparse.lanes import LANES, load, prefetch, splat, store
 from polytag.models.sparse.terms import MOST_GRAMS, among, find_terms, spell, term_weight, text_scale
-from polytag.models.sparse.vocabulary import find, home, table_of
+from polytag.models.sparse.vocabulary import find, home, passes, sieve_of, table_of
 from polytag.scores import ABSENT, SHORTLIST, Scores
 from polytag.texts import Texts
 
@@ -20,7 +20,7 @@ _MOST_AT_TOP = 64
 _FEWEST_BLOCKS = SHORTLIST // LANES + 1  # enough to fill a shortlist, though one block be nearly empty
 _HOPELESS = -6.0  # a group whose log-probability is this far under the best one's is not opened
 _SALT = np.uint64(0xD1B54A32D192ED03)
-_AT_ONCE = 256  # look-ups that are fetched together
+_AT_ONCE = 512  # look-ups that are fetched together
 
 
 def level_sizes(labels: int) -> list[int]:
@@ -67,8 +67,8 @@ class IndexedModel(BaseModel):
         return min(self.width, SHORTLIST)
 
     @cached_property
-    def _table(self) -> Array:
-        return table_of(self.keys)
+    def _lookup(self) -> tuple[Array, Array]:
+        return sieve_of(self.keys), table_of(self.keys)
 
     def knows(self, words: Texts) -> Mask:
         return among(words, self.words)
@@ -80,12 +80,11 @@ class IndexedModel(BaseModel):
         _spell_out(*terms, *features)
         groups = np.tile(np.arange(blocks_for(sizes[0])), (len(texts), 1))
         scores = np.zeros(groups.shape, np.float32)  # log-probabilities
+        waiting = np.empty((2, _AT_ONCE), np.int64)
         for size in sizes:
             blocks, margins = first + groups, np.empty((*groups.shape, LANES), np.float32)
             opened = (scores > scores[:, :1] + _HOPELESS) | (np.arange(groups.shape[1]) < _FEWEST_BLOCKS)
-            _add_weights(
-                *features, salts(blocks) * opened, self._table, self.weights, margins, np.empty(_AT_ONCE, np.int64)
-            )
+            _add_weights(*features, salts(blocks) * opened, *self._lookup, self.weights, margins, *waiting)
             margins += self.bias[blocks]
             groups = (groups[:, :, None] * LANES + np.arange(LANES)).reshape(len(texts), blocks.shape[1] * LANES)
             log_odds = np.minimum(margins, 0) - np.log1p(np.exp(-abs(margins)))
@@ -122,20 +121,24 @@ def _spell_out(
 
 @kernel
 def _add_weights(
-    firsts: Ints, features: Array, values: Floats, salted: Array, table: Array, weights: Array, out: Floats, rows: Ints
-) -> None:
-    """`salted` is (texts, blocks), with 0 for a block to skip. Three passes, so that memory is never waited for."""
+    firsts: Ints, features: Array, values: Floats, salted: Array, sieve: Array, table: Array, weights: Array,
+    out: Floats, places: Ints, rows: Ints,
+) -> None:  # fmt: skip
+    """`salted` is (texts, blocks), with 0 for a block to skip. In passes, so that memory is never waited for."""
     for text in range(len(salted)):
         for block in range(salted.shape[1]):
             salt, total = salted[text, block], splat(0.0)
             for start in range(firsts[text], firsts[text + 1] if salt else 0, len(rows)):
-                count = min(len(rows), firsts[text + 1] - start)
-                for at in range(count):
-                    prefetch(table, home(table, features[start + at] ^ salt))
-                for at in range(count):
-                    rows[at] = find(table, features[start + at] ^ salt)
-                    prefetch(weights, max(rows[at], 0) * LANES)
-                for at in range(count):
-                    if rows[at] >= 0:
-                        total = total + splat(values[start + at]) * load(weights, rows[at] * LANES)
+                likely = found = 0
+                for place in range(start, min(start + len(rows), firsts[text + 1])):
+                    places[likely] = place
+                    likely += passes(sieve, features[place] ^ salt)
+                for place in places[:likely]:
+                    prefetch(table, home(table, features[place] ^ salt))
+                for place in places[:likely]:
+                    places[found], rows[found] = place, find(table, features[place] ^ salt)
+                    prefetch(weights, max(rows[found], 0) * LANES)
+                    found += rows[found] >= 0
+                for at in range(found):
+                    total = total + splat(values[places[at]]) * load(weights, rows[at] * LANES)
             store(out, (text * salted.shape[1] + block) * LANES, total)

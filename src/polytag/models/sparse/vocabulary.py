@@ -17,6 +17,25 @@ def table_of(keys: Array, room: int = 0) -> Array:
     return table
 
 
+def sieve_of(keys: Array) -> Array:
+    """A bit for each key, among eight or more: it stays in cache, and turns away most keys that a table lacks."""
+    sieve = np.zeros(1 << len(keys).bit_length(), np.uint8)
+    _mark_all(sieve, keys)
+    return sieve
+
+
+@subroutine
+def _bit(sieve: Array, key: np.uint64) -> tuple[np.uint64, np.uint64]:
+    return (key >> np.uint64(32)) & np.uint64(len(sieve) - 1), key & np.uint64(7)
+
+
+@subroutine
+def passes(sieve: Array, key: np.uint64) -> int:
+    """1 or 0, so that callers need no branch."""
+    byte, bit = _bit(sieve, key)
+    return np.int64(sieve[byte] >> bit) & 1  # type: ignore[no-any-return]
+
+
 @subroutine
 def home(table: Array, key: np.uint64) -> int:
     return np.int64(key) & (len(table) - 1)  # type: ignore[return-value]
@@ -43,6 +62,13 @@ def find_or_add(table: Array, key: np.uint64, position: int) -> int:
     if table[slot] == 0:
         table[slot] = (key & ~_LOW) | np.uint64(position + 1)
     return np.int64(table[slot] & _LOW) - 1  # type: ignore[return-value]
+
+
+@kernel
+def _mark_all(sieve: Array, keys: Array) -> None:
+    for key in keys:
+        byte, bit = _bit(sieve, key)
+        sieve[byte] |= np.uint64(1) << bit
 
 
 @kernel
