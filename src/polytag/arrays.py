@@ -45,6 +45,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def places_in(candidates: Ints, rows: Ints, wanted: Ints) -> Ints:
+    """Where each of `wanted` is in its row of ascending `candidates`, or -1. `rows` and `wanted` broadcast."""
+    cells, asked = (
+        (np.arange(len(candidates))[:, None] << 32 | candidates).ravel(),
+        (rows.astype(np.int64) << 32) + wanted,
+    )
+    found = cells.searchsorted(asked)
+    return np.where(cells.take(found, mode="clip") == asked, found - rows * candidates.shape[1], -1)
+
+
 def padded_rows(rows: Sequence[Ints], length: int) -> tuple[Ints, Mask]:
     """(rows, length) with zeros after each row's own values, and the mask of those."""
     mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from polytag.arrays import Array, Floats, Ints, Mask, expect, sigmoid
+from polytag.arrays import Array, Floats, Ints, Mask, expect, places_in, sigmoid
 from polytag.labels.sets import LabelSets
 
 # With more labels than this, tuning looks only at each row's best candidates.
@@ -79,10 +79,8 @@ class Scores:
         """The value of each of `labels` in its row. The two arrays broadcast."""
         if self.is_dense:
             return self.logits[rows, labels]
-        cells = (np.arange(len(self))[:, None] * self.width + self.labels).ravel()
-        asked = rows * self.width + labels
-        found = np.minimum(cells.searchsorted(asked), len(cells) - 1)
-        return np.where(cells[found] == asked, self.logits.ravel()[found], np.float32(absent))
+        places = places_in(self.labels, rows, labels)
+        return np.where(places >= 0, self.logits[rows, places], np.float32(absent))
 
     def shortlisted(self, size: int = SHORTLIST) -> Self:
         """Only each row's `size` best candidates."""

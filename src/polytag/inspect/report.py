@@ -80,12 +80,13 @@ def _warnings(results: dict[str, Any]) -> Iterator[str]:
 
 def _running_share(scores: Floats, right: Mask) -> tuple[Floats, Floats]:
     """How many are taken, from the highest score down, and the share of them that are right."""
-    hits = right[np.argsort(-scores, kind="stable")].cumsum()
-    if not len(hits):
+    ranked, hits = np.sort(-scores), np.sort(-scores[right])
+    if not len(ranked):
         return np.zeros(0), np.zeros(0)
-    places = np.concatenate([hits.searchsorted(np.linspace(1, hits[-1], _POINTS)), np.linspace(0, len(hits), _POINTS)])
-    taken = np.unique(np.clip(places.astype(np.int64) + 1, min(10, len(hits)), len(hits)))
-    return taken.astype(np.float64), hits[taken - 1] / taken
+    cuts = np.concatenate([part[:: len(part) // _POINTS + 1] for part in (hits, ranked, ranked[-1:])])
+    cuts = np.unique(np.maximum(cuts, ranked[:10][-1]))
+    taken = ranked.searchsorted(cuts, "right").astype(np.float64)
+    return taken, hits.searchsorted(cuts, "right") / taken
 
 
 def _confusions(missed: LabelSets, wrong: LabelSets, names: tuple[str, ...]) -> list[tuple[str, str, int]]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from polytag.arrays import Array, Ints, Mask, expect
+from polytag.arrays import Array, Ints, Mask, expect, places_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +70,13 @@ class LabelSets:
         return found
 
     def at(self, labels: Ints) -> Mask:
-        """(rows, candidates) whether each row's set holds each of its candidates."""
-        return self.holds(np.arange(self.count)[:, None], labels)
+        """(rows, candidates) whether each row's set holds each of its ascending candidates."""
+        places, held = (
+            places_in(labels, self.rows % max(1, len(labels)), self.labels),
+            np.zeros((self.count, labels.shape[1]), bool),
+        )
+        held[self.rows[places >= 0], places[places >= 0]] = True
+        return held
 
     def to_mask(self, width: int) -> Mask:
         mask = np.zeros((self.count, width), bool)

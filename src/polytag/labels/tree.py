@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
-from polytag.arrays import Floats, Ints, expect
+from polytag.arrays import Floats, Ints, expect, places_in
 from polytag.errors import ModelFileError
 
 if TYPE_CHECKING:
@@ -54,10 +54,7 @@ class LabelTree:
 
     def among(self, labels: Ints) -> "LabelTree":
         """For each row of ascending `labels`, the forest over those labels alone, numbered by place."""
-        rows, size = np.arange(len(labels))[:, None], len(self.parent) + 1
-        cells, wanted = (rows * size + labels).ravel(), rows * size + self.parent[labels]
-        found = np.minimum(cells.searchsorted(wanted), len(cells) - 1)
-        parent = np.where(cells[found] == wanted, found - rows * labels.shape[1], -1)
+        parent = places_in(labels, np.arange(len(labels))[:, None], self.parent[labels])
         return LabelTree(parent.astype(np.int32), np.argsort(np.argsort(self.order)[labels]).astype(np.int32))
 
     def edges(self) -> list[tuple[int, int]]:
