@@ -12,7 +12,7 @@ from polytag.arrays import Floats, Mask, logit, sigmoid
 from polytag.errors import SettingError
 from polytag.labels.inference import max_product, sum_product
 from polytag.labels.tree import LabelTree
-from polytag.models.neural.layers import Dropout, Recurrent
+from polytag.models.neural.layers import Dropout, Recurrent, max_over_tokens
 from polytag.models.neural.parts import Encoded, Encoder, Head, Targets, at_least_float, binary_loss, to_numpy
 from polytag.models.neural.readout import LabelSpace, tree_scores
 from polytag.models.neural.settings import HeadSettings
@@ -33,7 +33,14 @@ class Independent(Head):
         self._norm_cap = settings.norm_cap
 
     def forward(self, encoded: Encoded) -> list[Tensor]:
-        return [self.nodes(self.dropout(encoded.summary()))]
+        return [self.node_logits(encoded, self.dropout(encoded.summary()))]
+
+    def node_logits(self, encoded: Encoded, summary: Tensor) -> Tensor:
+        """A label often hangs on one word, which a mean dilutes. So its best token counts as much as the whole."""
+        logits: Tensor = self.nodes(summary)
+        if encoded.matches is None:
+            return logits
+        return (logits + max_over_tokens(self.nodes(encoded.matches), encoded.mask)) / 2
 
     def after_step(self) -> None:
         if self._norm_cap is not None:
@@ -78,7 +85,7 @@ class Tree(Independent):
             edges = functional.linear(summary, self.edge_weights.flatten(0, 1)).reshape(-1, *self.edge_bias.shape)
         else:
             edges = summary[:, :1, None] * 0
-        return at_least_float(self.nodes(summary)), at_least_float(edges) + self.edge_bias
+        return at_least_float(self.node_logits(encoded, summary)), at_least_float(edges) + self.edge_bias
 
     def forward(self, encoded: Encoded) -> list[Tensor]:
         """The unary scores and the couplings."""

@@ -41,6 +41,7 @@ class Lesson(NamedTuple):
     rate_factor: Callable[[str], float]  # by the name of a parameter
     judge: Callable[[Network], float] | None = None  # higher is better; None keeps the last weights
     title: str = "Training"
+    epsilon: Callable[[str], float] = lambda name: 1e-8  # Adam's, by the name of a parameter
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Trainer:
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
         self._averaged = copy.deepcopy(network).requires_grad_(False) if settings.averaging else network
-        self._optimizer = _optimizer(network, settings, settings.rate, lesson.rate_factor)
+        self._optimizer = _optimizer(network, settings, settings.rate, lesson)
         self._spread = self._accelerator.prepare_model(network)
         checkpoint = job.checkpoint if self._accelerator.is_main_process else None
         self._keeper = Keeper(checkpoint, self._signature() if checkpoint else "", settings.checkpoint_seconds)
@@ -210,17 +211,19 @@ def rate_at(step: int, epoch_steps: int, steps: int, settings: LoopSettings) -> 
     return decay * min(1.0, (step + 1) / max(1.0, settings.warmup * steps))
 
 
-def _optimizer(
-    network: Network, settings: LoopSettings, rate: float, factor: Callable[[str], float]
-) -> torch.optim.AdamW:
-    groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+def _optimizer(network: Network, settings: LoopSettings, rate: float, lesson: Lesson) -> torch.optim.AdamW:
+    groups: dict[tuple[float, float, float], list[torch.Tensor]] = {}
+    factor = lesson.rate_factor
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             # Every matrix decays equally fast, whatever its own rate.
             decay = settings.weight_decay / factor(name) if parameter.ndim > 1 else 0.0
-            groups.setdefault((rate * factor(name), decay), []).append(parameter)
+            groups.setdefault((rate * factor(name), decay, lesson.epsilon(name)), []).append(parameter)
     return torch.optim.AdamW(
-        [{"params": members, "peak": peak, "weight_decay": decay} for (peak, decay), members in groups.items()],
+        [
+            {"params": members, "peak": peak, "weight_decay": decay, "eps": eps}
+            for (peak, decay, eps), members in groups.items()
+        ],
         betas=(settings.beta1, settings.beta2),
         fused=True,
     )

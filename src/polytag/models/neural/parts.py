@@ -19,6 +19,7 @@ class Encoded(NamedTuple):
     pooled: Tensor | None = None  # (batch, width)
     finals: Sequence[Tensor] = ()  # (batch, width) for each layer: where a decoder starts from
     inputs: Tensor | None = None  # (batch, tokens, input_width) what the encoder read
+    matches: Tensor | None = None  # (batch, tokens, width) each token as a summary of its own, for labels to match
 
     def summary(self) -> Tensor:
         """(batch, width): `pooled`, or else the mean of each memory's maximum over the tokens."""

@@ -1,5 +1,6 @@
 """A Hugging Face encoder as one of our encoders, and a head's start from what the labels mean."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from polytag.scores import Scores
 _NORM = 8.0  # of a text's summary, for any encoder, so that one learning rate suits every head
 _SHARPNESS = 12.0  # logits for each unit of cosine between a text and a label
 _ZERO_SHOT_COSINE = 0.25
+_CHANCE_COSINE = 0.08  # times the log of the number of labels: among more, some match better by chance
 
 
 class Pretrained(Encoder):
@@ -54,7 +56,11 @@ class Pretrained(Encoder):
 
 
 def pooled(hidden: Tensor, mask: Tensor) -> Encoded:
-    return Encoded([hidden], mask, _NORM * nn.functional.normalize(at_least_float(mean_over_tokens(hidden, mask))))
+    whole, tokens = (
+        _NORM * nn.functional.normalize(at_least_float(part), dim=-1)
+        for part in (mean_over_tokens(hidden, mask), hidden)
+    )
+    return Encoded([hidden], mask, whole, matches=tokens)
 
 
 @torch.no_grad()
@@ -63,17 +69,15 @@ def start_from_meanings(network: Network, meanings: Sequence[Ints], texts: Seque
     if not isinstance(network.head, Independent):
         return
 
-    def summaries(some: Sequence[Ints]) -> Tensor:
-        found = torch.empty(len(some), network.encoder.width, device=network.device)
-        for rows, encoded in network.encoded_batches(some):
-            found[rows] = encoded.summary()
-        return found
-
-    nodes, directions = network.head.nodes, summaries(meanings)
+    head, nodes = network.head, network.head.nodes
+    directions = torch.empty_like(nodes.weight)
+    for rows, encoded in network.encoded_batches(meanings):
+        directions[rows] = encoded.summary()
     # What all the labels share says nothing of any one. With few of them, their mean is partly each one's own.
     directions -= directions.mean(0) * len(meanings) / (len(meanings) + 10)
     nodes.weight.copy_(nn.functional.normalize(directions) * _SHARPNESS / _NORM)
     if texts:
-        nodes.bias.sub_(nodes.weight @ summaries(texts).mean(0))
+        logits = [head.node_logits(encoded, encoded.summary()) for _, encoded in network.encoded_batches(texts)]
+        nodes.bias.sub_(torch.cat(logits).mean(0) - nodes.bias)
     else:
-        nodes.bias.fill_(-_SHARPNESS * _ZERO_SHOT_COSINE)
+        nodes.bias.fill_(-_SHARPNESS * max(_ZERO_SHOT_COSINE, _CHANCE_COSINE * math.log(len(meanings))))

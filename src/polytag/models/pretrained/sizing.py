@@ -70,7 +70,9 @@ def with_schedule(settings: Settings, encoder: Pretrained, lengths: Ints) -> tup
         tokens = max(1, epoch_tokens(lengths, window))
         if tokens <= budget or settings.epochs:
             break
-    epochs = int(np.clip(min(round(2 * (20_000 / rows) ** 0.5), 20), 2, max(1, budget // tokens)))
+    # Six epochs are enough for any file that has rows for a few dozen steps.
+    wanted = min(round(2 * (20_000 / rows) ** 0.5), np.clip(600 // rows, 6, 20))
+    epochs = int(np.clip(wanted, 2, max(1, budget // tokens)))
     batch = settings.batch or (32 if rows >= 1500 else 16 if rows >= 300 else 8)
     settled = replace(
         settings,

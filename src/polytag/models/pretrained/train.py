@@ -149,7 +149,13 @@ class _FineTuner:
             factor = float(settings.head_rate or 0) / float(settings.rate or 1)
             texts = [self._tokens[row] for row in rows]
             lesson = Lesson(
-                texts, targets, self.windows.drawn, lambda n: factor if n.startswith("head.") else 1, None, title
+                texts,
+                targets,
+                self.windows.drawn,
+                lambda n: factor if n.startswith("head.") else 1,
+                None,
+                title,
+                _epsilon,
             )
             # Folds are quick, and come out the same when they are repeated.
             Trainer(network, lesson, settings, job if title == _KEPT else replace(job, checkpoint=None)).run()
@@ -162,6 +168,11 @@ class _FineTuner:
 
     def _meanings(self) -> list[Ints]:
         return [self.windows.cut(self.windows.tokens(meaning)[0])[0] for meaning in self._job.meanings]
+
+
+def _epsilon(name: str) -> float:
+    """Adam would blow up a rare label's tiny gradients, and wash out the meaning that it started from."""
+    return 1e-2 if name.startswith("head.nodes.") else 1e-8
 
 
 def _faithful(network: Network, windows: list[Ints]) -> tuple[Graphs, float]:
