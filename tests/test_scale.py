@@ -128,6 +128,17 @@ def test_shards_of_text_may_differ_in_their_columns(run, model_file):
     assert polytag.read("out.csv", text="from", labels="id").labels == [["007"], ["8"]]
 
 
+def test_shards_may_differ_in_a_columns_type(run, model_file):
+    Path("in").mkdir()
+    pq.write_table(pa.table({"text": ["refund please"], "id": [7], "tags": [["a"]]}), "in/a.parquet")
+    write_csv("in/b.csv", ["text", "id", "tags"], [["it crashes", "008", "b"]])
+    assert run("predict", model_file, "in", "-o", "out.parquet").status == 0
+    assert pq.read_table("out.parquet", columns=["id", "tags"]).to_pydict() == {
+        "id": ["7", "008"],
+        "tags": ['["a"]', "b"],
+    }
+
+
 def test_streamed_evaluation_counts_every_row(folder, run, model_file, tickets, monkeypatch):
     pq.write_table(pa.table({"text": ["new", "newer"], "tags": [["unseen"], ["bug"]]}), "shards/z.parquet")
     whole = json.loads(run("evaluate", model_file, folder, "--json").out)
@@ -137,3 +148,58 @@ def test_streamed_evaluation_counts_every_row(folder, run, model_file, tickets, 
     for name in ("rows", "micro_f1", "macro_f1", "hamming_loss", "exact_match", "seen_in_training"):
         assert streamed[name] == pytest.approx(whole[name])
     assert streamed["intervals"]["micro_f1"] == pytest.approx(whole["intervals"]["micro_f1"], abs=0.01)
+
+
+def test_empty_shards_are_skipped(folder, run, model_file, tickets):
+    Path("shards/a.csv").write_text("text,tags\n")
+    Path("shards/part-00007").touch()
+    assert polytag.read(folder).texts == tickets.texts
+    assert json.loads(run("evaluate", model_file, folder, "--json").out)["rows"] == len(tickets.texts)
+    assert run("predict", model_file, folder, "-o", "out.csv").status == 0
+    Path("none").mkdir()
+    Path("none/a.csv").write_text("text,tags\n")
+    assert "any rows" in run("check", "none").err and "any rows" in run("evaluate", model_file, "none").err
+
+
+@pytest.mark.parametrize("sample", [40, 1000])
+def test_a_label_with_no_column_in_a_shard_is_unknown_there(sample, run, model_file, monkeypatch):
+    monkeypatch.setattr("polytag.evaluate.streaming._SAMPLE_ROWS", sample)
+    Path("in").mkdir()
+    rows = [[f"please refund my money {n}", 1, 0] if n % 3 else [f"it crashes {n}", 0, 1] for n in range(90)]
+    write_csv("in/a.csv", ["text", "refund", "bug"], rows[:30])
+    write_csv("in/b.csv", ["text", "bug", "new"], [[text, bug, 1 - bug] for text, _, bug in rows[30:]])
+    write_csv("in/c.csv", ["text", "new", "newer"], [["hello there", 1, 0], ["good day", 0, 1]])
+    refund = json.loads(run("evaluate", model_file, "in", "--json").out)["per_label"]["refund"]
+    assert (refund["support"], refund["predicted"]) == (20, 20)
+
+
+def test_shards_that_cannot_fit_are_refused_after_the_first(folder, monkeypatch):
+    monkeypatch.setattr("polytag.memory._SURELY_FITS", 0)
+    monkeypatch.setattr("polytag.memory._limit", lambda: 10_000)
+    with pytest.raises(DataError, match="Reading 3 files needs"):
+        polytag.read(folder)
+
+
+@pytest.mark.parametrize("index", ["on", "off"])
+def test_a_large_file_is_fitted_once_unless_that_would_lose_a_label(index, monkeypatch):
+    for module in ("train", "train_indexed"):
+        monkeypatch.setattr(f"polytag.models.sparse.{module}._ONE_ROUND_ROWS", 100)
+        monkeypatch.setattr(f"polytag.models.sparse.{module}._ENOUGH_ROWS", 100)
+    texts, labels = themed(3000, 48)
+    texts = [f"{text} {at}" for at, text in enumerate(texts)]
+    tagger = Tagger(settings={"index": index})
+    predictor = tagger.fit(texts, labels).predictor_
+    assert 2850 < predictor.record.rows < 2950 and tagger.score(*themed(200, 48, seed=1)) > 0.95
+    assert not np.isin(predictor.held_out.prints, predictor.record.fingerprints).any()
+    singles = [[*row, f"once{at}"] if at < 200 else row for at, row in enumerate(labels)]
+    assert tagger.fit(texts, singles).info()["rows"] == 3000
+
+
+@pytest.mark.parametrize("goal", ["exact-match", "samples-f1"])
+def test_whole_set_goals_agree_with_a_search_of_every_label(many, goal):
+    rules = {"implies": [["5", "7"]], "one_of": [["1", "2"]]} if goal == "samples-f1" else None
+    predictor = many.tune(optimize=goal, rules=rules).predictor_
+    raw = predictor.model.score([text.split()[0] for text in themed(40, 1280, seed=1)[0]])
+    scores = predictor.decisions.calibration.apply(raw)
+    narrow, wide = (predictor.decisions.choose(raw, given) for given in (scores, Scores.dense(scores.to_dense())))
+    assert narrow.named(predictor.names) == wide.named(predictor.names) and narrow.sizes().min() > 0

@@ -17,12 +17,11 @@ from polytag.decide.rules import Rules
 from polytag.errors import ModelFileError
 from polytag.labels.names import Form
 from polytag.labels.sets import LabelSets
+from polytag.memory import check_fits
 from polytag.models.base import BaseModel
 from polytag.models.presets import preset
 from polytag.scores import Scores
 from polytag.texts import Texts, as_texts
-
-_SURELY_FITS = 1 << 28
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +93,8 @@ class Predictor:
     def predict_proba(self, texts: Any, jobs: int | None = None) -> Floats:
         """(texts, labels) calibrated probabilities, in the order of `labels`."""
         calibration, texts = self.decisions.calibration, as_texts(texts)
-        if (size := 8 * len(texts) * len(self.labels)) > _SURELY_FITS:
-            from polytag.memory import check_fits
-
-            check_fits(size, "A probability for every text and label", "Ask for fewer texts at a time.")
+        size = 8 * len(texts) * len(self.labels)
+        check_fits(size, "A probability for every text and label", "Ask for fewer texts at a time.")
         parts = self.model.each_batch(texts, lambda raw: sigmoid(calibration.apply(raw).to_dense()), jobs)
         return np.concatenate(list(parts))
 

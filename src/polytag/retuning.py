@@ -19,7 +19,7 @@ from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
 from polytag.models.presets import preset
 from polytag.predictor import Predictor
-from polytag.scores import Role, Scores
+from polytag.scores import Role
 from polytag.training import Examples, estimate_of, plain, refuse_promises
 
 _FEWEST_TUNING_ROWS = 20
@@ -84,7 +84,7 @@ def _scored(predictor: Predictor, examples: Examples) -> HeldOut:
     known = targets.aligned(predictor.labels)
     if not known.present.nnz:
         raise DataError("No row has any of the model's labels. Check that the data name their labels alike.")
-    scores = Scores.stack(list(predictor.model.each_batch(texts, Scores.shortlisted, None)))
+    scores = predictor.model.shortlists(texts, None)
     roles = Role.by_position(Split.make(prints[new], targets, predictor.record.seed).position)
     _, again, before = np.intersect1d(prints[new], predictor.held_out.prints, return_indices=True)
     roles[again] = predictor.held_out.roles[before]

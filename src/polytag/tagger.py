@@ -20,6 +20,7 @@ from polytag.describe import describe, warnings_of
 from polytag.distill import distill
 from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
+from polytag.evaluate.streaming import evaluate_chunks
 from polytag.inspect.audit import audit
 from polytag.inspect.explain import explain
 from polytag.inspect.suggest import Pool
@@ -100,7 +101,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if kept:
             kept.check()
         predictor = train(examples, plan, held_out, checkpoint=kept)
-        if kept and preset(plan.model).resumes:
+        if kept and preset(plan.model).family.resumes:
             kept.discard()
         return self._holding(replace(predictor, record=replace(predictor.record, label_form=form)))._warned()
 
@@ -125,19 +126,20 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any) -> float:
         """Micro-F1; or macro-F1, per-text F1, exact match or 1 - Hamming loss, where that is the goal."""
-        return self._evaluation(X, y, full=False).merit()
+        predictor = self._fitted()
+        (texts, targets, _), form = _examples(X, y, predictor.labels)
+        return Evaluation.of(predictor, texts, targets, form == "matrix", False, self.n_jobs).merit()
 
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
         """What `polytag evaluate --json` prints."""
-        return self._evaluation(X, y, full=True).to_json()
+        return self._evaluated(X, y)[1]
 
     def report(self, X: Any, y: Any, path: str | os.PathLike[str]) -> None:
         """Writes the page that `polytag evaluate --report` does."""
         from polytag.inspect.report import check_report, write_report
 
         check_report(Path(path))
-        evaluation = self._evaluation(X, y, full=True)
-        write_report(Path(path), evaluation, evaluation.to_json(), "this tagger", self.n_jobs)
+        write_report(Path(path), *self._evaluated(X, y), "this tagger", self.n_jobs)
 
     def explain(self, text: str) -> dict[str, Any]:
         """What `polytag explain --json` prints."""
@@ -199,10 +201,9 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         plan = Plan(self.model, goal, rules, self.settings or {}, self.min_count, int(seed), self.n_jobs)
         return plan.describing(self.label_names, labels)
 
-    def _evaluation(self, X: Any, y: Any, full: bool) -> Evaluation:
-        predictor = self._fitted()
-        (texts, targets, _), form = _examples(X, y, predictor.labels)
-        return Evaluation.of(predictor, texts, targets, form == "matrix", full, self.n_jobs)
+    def _evaluated(self, X: Any, y: Any) -> tuple[Evaluation, dict[str, Any]]:
+        examples, form = _examples(X, y, self._fitted().labels)
+        return evaluate_chunks(self._fitted(), [(examples, form == "matrix")], self.n_jobs)
 
     def _holding(self, predictor: Predictor) -> Self:
         self.predictor_ = predictor

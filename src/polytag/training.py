@@ -175,7 +175,7 @@ def refuse_promises(goal: Goal, rules: Rules, remedy: str) -> None:
 
 
 def _check_zero_shot(plan: Plan) -> None:
-    if preset(plan.model).family != "pretrained":
+    if not preset(plan.model).family.zero_shot:
         raise SettingError(
             f"The model {plan.model} cannot learn from label names alone. Use best, or give labelled rows."
         )
@@ -184,7 +184,7 @@ def _check_zero_shot(plan: Plan) -> None:
 
 def _with_described(targets: LabelMatrix, given: LabelMatrix, plan: Plan, notes: list[str]) -> LabelMatrix:
     """With the described labels that no row has."""
-    if plan.descriptions and preset(plan.model).family not in ("sparse", "pretrained"):
+    if plan.descriptions and not preset(plan.model).family.reads_names:
         notes.append(f"The model {plan.model} makes no use of label names; fast and best do.")
         return targets
     described, known = plan.rules.cleaned(LabelMatrix.from_rows([], plan.descriptions)), set(map(key, given.names))

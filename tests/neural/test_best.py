@@ -17,15 +17,16 @@ import polytag
 from polytag import DataError, SettingError, Tagger
 from polytag.data.label_names import label_descriptions
 from polytag.labels.matrix import LabelMatrix
-from polytag.models.neural.export import exported
 from polytag.models.neural.hub import load_encoder
+from polytag.models.neural.loop import Trainer
 from polytag.models.neural.network import Network
-from polytag.models.neural.pretrained import Pretrained
-from polytag.models.neural.quantise import _outside
+from polytag.models.neural.pretrained import Pretrained, pooled
 from polytag.models.neural.readout import LabelSpace
 from polytag.models.neural.registry import HEADS
 from polytag.models.pretrained.blend import Blend
+from polytag.models.pretrained.export import exported
 from polytag.models.pretrained.graphs import Session
+from polytag.models.pretrained.quantise import _outside
 from polytag.models.pretrained.settings import Settings
 from polytag.models.pretrained.sizing import needs_many_languages
 from polytag.models.pretrained.windows import Windows
@@ -215,3 +216,37 @@ def test_word_vectors_from_an_encoder(tiny_encoder):
     model, tokenizer = load_encoder(tiny_encoder())
     row = model.get_input_embeddings().weight[tokenizer.convert_tokens_to_ids("refund")]
     assert _from_encoder(tiny_encoder(), ["refund"])[0] == pytest.approx(row.detach().numpy())
+
+
+def test_one_telling_token_is_not_diluted(tiny_encoder):
+    encoder = Pretrained(load_encoder(tiny_encoder())[0], 0)
+    head = HEADS["independent"](Settings(), encoder, LabelSpace.of(LabelMatrix.from_rows([["a"], []]), "pearson"))
+    head.nodes.weight.data, head.nodes.bias.data = torch.eye(encoder.width)[:1], torch.zeros(1)
+    hidden = torch.eye(encoder.width)[torch.tensor([[0, 1, 2, 3, 0], [1, 2, 3, 4, 0]])]
+    logits = head(pooled(hidden, torch.arange(5).expand(2, 5) < 4))[0]
+    assert logits[:, 0].tolist() == pytest.approx([(8 / 2 + 8) / 2, 0])
+
+
+def test_an_audit_scores_every_row_from_one_training(tickets, tiny_encoder):
+    labels = [["shipping"] if at == 7 else row for at, row in enumerate(tickets.labels)]
+    found = Tagger("best", settings={"encoder": tiny_encoder(), "epochs": 1}).audit(tickets.texts, labels)
+    assert "shipping" not in tickets.labels[7] and 7 in [row["index"] for row in found[:25]]
+
+
+def test_it_resumes_to_the_same_model(tickets, tiny_encoder, tmp_path, monkeypatch):
+    settings = {"encoder": tiny_encoder(), "epochs": 2, "checkpoint_seconds": 0}
+    rows, dev = ((tickets.texts[part], tickets.labels[part]) for part in (slice(80), slice(80, 120)))
+    whole, step, steps = Tagger("best", settings=settings).fit(*rows, dev=dev), Trainer.step, []
+
+    def cut_off_once(trainer, batch, number):
+        steps.append(number)
+        if len(steps) == 13:
+            raise KeyboardInterrupt
+        return step(trainer, batch, number)
+
+    monkeypatch.setattr(Trainer, "step", cut_off_once)
+    with pytest.raises(KeyboardInterrupt):
+        Tagger("best", settings=settings).fit(*rows, dev=dev, checkpoint=tmp_path / "kept")
+    resumed = Tagger("best", settings=settings).fit(*rows, dev=dev, checkpoint=tmp_path / "kept")
+    assert steps == [*range(13), *range(12, 20)]
+    assert np.array_equal(resumed.predict_proba(dev[0]), whole.predict_proba(dev[0]))

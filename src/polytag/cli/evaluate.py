@@ -64,8 +64,7 @@ def evaluate(
         shown = ", ".join(list(unseen)[:10]) + ", ..." * (len(unseen) > 10)
         note(f"Labels that the model has not learnt count as misses ({sum(unseen.values()):,} in all): {shown}.")
     if report:
-        of_sample = results | evaluation.to_json() if "sampled_rows" in results else results
-        write_report(report, evaluation, of_sample, model.name, jobs)
+        write_report(report, evaluation, results, model.name, jobs)
         note(f"Wrote {report}. It quotes some of the texts.")
     if json:
         say_json(results)

@@ -48,7 +48,9 @@ def train(
     if not data:
         _zero_shot(plan.describing(source, (), reading.encoding), output)
         return
-    checkpoint = Checkpoint(output.with_name(f"{output.name}.checkpoint"), resume) if preset(model).resumes else None
+    checkpoint = (
+        Checkpoint(output.with_name(f"{output.name}.checkpoint"), resume) if preset(model).family.resumes else None
+    )
     if checkpoint and is_first_process():
         checkpoint.check()
     dataset = reading.read(data, date=training.date)

@@ -9,13 +9,12 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array, vstack
 
 from polytag.data.arrays import numbers, take
 from polytag.data.columns import Column, chosen, columns_of, named
 from polytag.data.dataset import Dataset
 from polytag.data.dates import read_dates
-from polytag.data.formats import Expected, read_batches, read_table, with_rows
+from polytag.data.formats import Expected, read_batches, with_rows
 from polytag.data.labelling import labels_from, labels_in, unlabelled
 from polytag.data.long_format import first_lines, long_groups, merged, merged_lines
 from polytag.data.options import NO_HINT, ReadOptions, Trained
@@ -27,6 +26,7 @@ from polytag.data.vocabulary import CORRECTED, PREDICTED
 from polytag.errors import DataError, SettingError
 from polytag.labels.matrix import LabelMatrix
 from polytag.labels.names import key
+from polytag.memory import check_fits
 
 Columns = str | int | Sequence[str | int] | None
 
@@ -82,14 +82,32 @@ def read_dataset(paths: Sequence[Path], options: ReadOptions, trained: Trained =
         raise DataError("There is nothing to read. Name at least one file.")
     if options.blank not in ("none", "unknown"):
         raise SettingError(f"--blank is {options.blank!r}. Give none or unknown.")
-    paths = [shard for path in paths for shard in shards(path)]
+    files = [shard for path in paths for shard in shards(path)]
     if options.labels_file:
-        paths = [path for path in paths if path.resolve() != options.labels_file.resolve()] or paths
-    first = _read_file(paths[0], options, trained)
-    # Later files follow the first, so that a small one is not judged on its own few rows.
-    hint = first.as_hint() if trained == NO_HINT else trained
-    parts = [first, *(_read_file(path, options, hint) for path in paths[1:])]
-    return _finished(_combined(parts) if len(parts) > 1 else first, options)
+        files = [path for path in files if path.resolve() != options.labels_file.resolve()] or files
+    parts: list[Dataset] = []
+    for file in files:
+        table = stacked(list(read_batches(file, _expected(options, trained))))
+        if len(table) or file in paths:  # Spark writes empty shards
+            parts.append(_dataset_of(with_rows(table), options, trained))
+            if len(parts) == 1:
+                _check_all_fit(parts[0], file, files)
+            # Later files follow the first, so that a small one is not judged on its own few rows.
+            trained = parts[0].as_hint() if trained == NO_HINT else trained
+    if not parts:
+        raise _no_rows(paths[0])
+    return _finished(_combined(parts) if len(parts) > 1 else parts[0], options)
+
+
+def _no_rows(folder: Path) -> DataError:
+    return DataError(f"No file in {folder} has any rows. Check that the export finished.")
+
+
+def _check_all_fit(first: Dataset, file: Path, files: Sequence[Path]) -> None:
+    """Judged by the first file of the kind. Joining the texts takes a second copy."""
+    size = sum(other.stat().st_size for other in files if other.suffix == file.suffix and other.is_file())
+    needed = 2 * first.text_array.nbytes * size / max(1, file.stat().st_size) if len(files) > 1 else 0
+    check_fits(needed, f"Reading {len(files):,} files", "Give some of them: a few million rows are usually plenty.")
 
 
 def read_chunks(path: Path, options: ReadOptions, trained: Trained) -> Iterator[Dataset]:
@@ -97,15 +115,21 @@ def read_chunks(path: Path, options: ReadOptions, trained: Trained) -> Iterator[
     if options.labels_file:
         yield read_dataset([path], options, trained)
         return
+    has_rows = False
     for shard in shards(path):
         batches, first = read_batches(shard, _expected(options, trained)), True
         while tables := list(islice(batches, _CHUNK_BATCHES)):
+            if shard != path and not any(map(len, tables)):
+                continue
             dataset = _dataset_of(with_rows(stacked(tables)), options, trained)
             if first and len(dataset) < sum(map(len, tables)) and (rest := list(batches)):  # one line a label
                 dataset = _dataset_of(stacked(tables + rest), options, trained)
             yield _finished(dataset, options)
             # Later rows are read as the first were.
             trained, first = replace(dataset.as_hint(), label_names=trained.label_names), False
+            has_rows = True
+    if not has_rows:
+        raise _no_rows(path)
 
 
 def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
@@ -117,10 +141,6 @@ def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:
 def _expected(options: ReadOptions, trained: Trained) -> Expected:
     wanted = (options.text or trained.text_columns) + (() if options.labels_file else options.labels)
     return Expected("texts" if options.labels_file else "texts and labels", wanted, options.encoding)
-
-
-def _read_file(path: Path, options: ReadOptions, trained: Trained) -> Dataset:
-    return _dataset_of(read_table(path, _expected(options, trained)), options, trained)
 
 
 def _dataset_of(table: Table, options: ReadOptions, trained: Trained) -> Dataset:
@@ -178,12 +198,10 @@ def _long_lines_merged(dataset: Dataset, others: Sequence[Column]) -> Dataset:
 
 
 def _combined(parts: list[Dataset]) -> Dataset:
-    targets = LabelMatrix.stack([part.targets for part in parts])
-    unknown = targets.unknown + vstack([_missing_columns(part, targets.names) for part in parts], format="csr")
     dates = [part.dates for part in parts if part.dates is not None]
     return Dataset(
         pa.concat_arrays([part.text_array for part in parts]),
-        replace(targets, unknown=unknown),
+        LabelMatrix.stack([part.targets for part in parts], [part.one_column_per_label for part in parts]),
         np.concatenate(dates) if dates else None,
         parts[0].text_columns,
         _union(part.label_columns for part in parts),
@@ -200,13 +218,6 @@ def _own_notes(part: Dataset, first: Dataset) -> tuple[str, ...]:
     if list(map(key, part.text_columns)) == list(map(key, first.text_columns)):
         return part.notes
     return (f"Text: {' + '.join(part.text_columns)}.", *part.notes)
-
-
-def _missing_columns(part: Dataset, names: tuple[str, ...]) -> csr_array:
-    """(rows, labels) true where the file has a column for each label, but none for this one."""
-    own = set(map(key, part.targets.names))
-    missing = [part.one_column_per_label and key(name) not in own for name in names]
-    return csr_array(~part.targets.unlabelled[:, None]) @ csr_array(np.array([missing], bool))
 
 
 def _union(groups: Iterable[Sequence[str]]) -> tuple[str, ...]:

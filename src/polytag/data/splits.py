@@ -42,6 +42,11 @@ class Split:
         has_dev = self.dev.any()
         return np.where(self.dev, count - 1, (self.position * (count - has_dev)).astype(np.int64))
 
+    def rounds(self, count: int) -> list[tuple[Ints, Ints]]:
+        """For each fold, the other rows and its own."""
+        folds = self.folds(count)
+        return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+
 
 def newest(dates: Floats) -> Mask:
     """The newest rows. Rows of the same date stay together."""

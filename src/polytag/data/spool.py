@@ -27,7 +27,9 @@ class Spool:
         keys = _keys(table)
         # Keys only ever join a file's batches, so the latest batch has the final order.
         fields = {key: self._fields.get(key, field) for key, field in zip(keys, table.schema, strict=True)}
-        fields |= {key: field for key, field in zip(keys, table.schema, strict=True) if holds_json(field)}
+        for key, field in zip(keys, table.schema, strict=True):
+            if holds_json(field) or field.type != fields[key].type:
+                fields[key] = json_field(field.name)
         self._fields = fields | self._fields | fields
         buffer = pa.BufferOutputStream()
         with pa.ipc.new_stream(buffer, table.schema) as stream:

@@ -66,13 +66,14 @@ def _of_shards(paths: list[Path], options: ReadOptions, trained: Trained) -> Ite
         alike = len({pq.read_schema(path).remove_metadata() for path in paths}) == 1
     except (pa.ArrowException, OSError):
         alike = False
-    notes: tuple[str, ...] = ()
+    last: TextBatch | None = None
     for path in paths:
-        for batch in stream_texts(path, options, trained):
-            trained = replace(trained, text_columns=batch.text_columns)
-            batch = replace(batch, notes=(*notes, *(f"{path}: {note}" for note in batch.notes)))
-            yield replace(batch, columns_may_change=not alike)
-        notes = batch.notes
+        notes = () if last is None else last.notes
+        for batch in filter(len, stream_texts(path, options, trained)):
+            trained, own = replace(trained, text_columns=batch.text_columns), (f"{path}: {n}" for n in batch.notes)
+            yield (last := replace(batch, notes=(*notes, *own), columns_may_change=not alike))
+    if last is None:
+        yield from stream_texts(paths[0], options, trained)
 
 
 def _same_column(wanted: Column, columns: list[Column], table: Table) -> Column:

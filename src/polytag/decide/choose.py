@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from polytag.arrays import Floats, Ints, Mask, logit, sigmoid
+from polytag.arrays import Floats, Ints, Mask, logit, places_in, sigmoid
 from polytag.decide.constraints import Constraints
 from polytag.decide.crf import TreeCrf
-from polytag.labels.inference import max_product
+from polytag.labels.inference import best_non_empty, max_product
 from polytag.labels.sets import LabelSets
-from polytag.scores import Scores
+from polytag.scores import ABSENT, Scores
 
 if TYPE_CHECKING:
     from polytag.decide.search import Search
@@ -69,7 +69,11 @@ class Chooser:
         crf, candidates = self._crf, scores.shortlisted()
         field = crf.field(candidates)
         unary = field.unary + cutoffs.verdicts(candidates)
-        sets = LabelSets.from_mask(max_product(field.forest, unary, field.coupling)[0], field.labels)
+        chosen = max_product(field.forest, unary, field.coupling)[0]
+        if self.constraints.fewest and not scores.is_dense:  # spares most rows a search of every label
+            empty = np.flatnonzero(~chosen.any(1))
+            chosen[empty] = best_non_empty(field.forest, unary, field.coupling, empty)
+        sets = LabelSets.from_mask(chosen, field.labels)
 
         def gains(rows: Ints) -> Floats:
             return _spread(unary[rows], field.labels[rows], scores.take(rows).to_dense() - np.float64(20))
@@ -107,7 +111,16 @@ class Chooser:
         def all_gains(rows: Ints) -> Floats:
             return _spread(gains[rows], labels[rows], 1e-9 * scores.take(rows).to_dense().astype(np.float64))
 
-        sets, searched, found = self.limited_to(size, size)._repaired(LabelSets.from_mask(chosen, labels), all_gains)
+        def gains_at(rows: Ints, wanted: Ints) -> Floats:
+            own = np.arange(len(rows))[:, None]
+            places = places_in(labels[rows], own, wanted)
+            return np.where(places >= 0, gains[rows][own, places], 1e-9 * ABSENT)
+
+        sized, sets = self.limited_to(size, size), LabelSets.from_mask(chosen, labels)
+        if scores.is_dense or size > labels.shape[1] // 2:
+            sets, searched, found = sized._repaired(sets, all_gains)
+        else:
+            sets, searched, found = sized._repaired_among_candidates(sets, labels, gains_at)
         value = np.where(chosen, gains, 0).sum(1)
         value[searched] = found
         return sets, value
@@ -124,25 +137,32 @@ class Chooser:
         if not limits.ties_labels and limits.fewest <= chosen.shape[1]:
             return sets
         if not scores.is_dense and limits.fewest <= 1:
-            return self._repaired_among_candidates(sets, scores, gains)
+
+            def gains_at(rows: Ints, labels: Ints) -> Floats:
+                return gains(Scores(scores.at(rows[:, None], labels), labels, scores.width))
+
+            return self._repaired_among_candidates(sets, scores.labels, gains_at)[0]
         return self._repaired(sets, lambda rows: gains(Scores.dense(scores.take(rows).to_dense())))[0]
 
     def _repaired_among_candidates(
-        self, sets: LabelSets, scores: Scores, gains: Callable[[Scores], Floats]
-    ) -> LabelSets:
-        """A label that is neither a candidate nor named by a rule cannot be in the best set, so it is left out."""
+        self, sets: LabelSets, candidates: Ints, gains: Callable[[Ints, Ints], Floats]
+    ) -> tuple[LabelSets, Ints, Floats]:
+        """As `_repaired`, but `gains` takes rows and their labels. A label that is neither a candidate nor named by a
+        rule cannot be in the best set, so it is left out."""
         ruled, rows = self.constraints.ruled, np.flatnonzero(self.constraints.broken_by(sets))
         if not len(rows):
-            return sets
-        part, candidates = scores.take(rows), scores.logits.shape[1]
-        labels = np.hstack([np.broadcast_to(ruled, (len(rows), len(ruled))), part.labels])
-        values = gains(Scores(part.at(np.arange(len(rows))[:, None], labels), labels, scores.width))
-        values[:, len(ruled) :][np.isin(part.labels, ruled)] = -_DECIDED * 10  # they have their own columns
-        if candidates not in self._narrow:
-            self._narrow[candidates] = Chooser(self.constraints.narrowed(candidates), self._crf)
-        found = self._narrow[candidates]._searched(np.arange(len(rows)), values.__getitem__, None)[0]
+            return sets, rows, np.zeros(0)
+        labels, count = (
+            np.hstack([np.broadcast_to(ruled, (len(rows), len(ruled))), candidates[rows]]),
+            candidates.shape[1],
+        )
+        values = gains(rows, labels)
+        values[:, len(ruled) :][np.isin(candidates[rows], ruled)] = -_DECIDED * 10  # they have their own columns
+        if count not in self._narrow:
+            self._narrow[count] = Chooser(self.constraints.narrowed(count), self._crf)
+        found, value = self._narrow[count]._searched(np.arange(len(rows)), values.__getitem__, None)
         named = labels[found.rows, found.labels]
-        return sets.with_rows(rows, replace(found, labels=named[np.lexsort((named, found.rows))]))
+        return sets.with_rows(rows, replace(found, labels=named[np.lexsort((named, found.rows))])), rows, value
 
     def _repaired(
         self, sets: LabelSets, gains: Callable[[Ints], Floats], coupling: Floats | None = None

@@ -39,15 +39,16 @@ class Evaluation:
         closed: bool,
         full: bool,
         jobs: int | None,
+        whole: bool = True,
     ) -> Self:
         """`closed` says that a label which `targets` does not name is unknown, as with one column a label.
-        `full` asks for probabilities and confidence too."""
+        `full` asks for probabilities and confidence too. A part, not `whole`, may lack the model's labels."""
         rows = np.flatnonzero(~targets.unlabelled)
         if not len(rows):
             raise DataError("No row has known labels, so there is nothing to evaluate. Give labelled rows.")
         given = targets.take(rows)
         targets = predictor.record.rules.cleaned(given)
-        if targets.present.nnz and not set(map(key, targets.names)) & set(map(key, predictor.labels)):
+        if whole and targets.present.nnz and not set(map(key, targets.names)) & set(map(key, predictor.labels)):
             raise DataError(
                 f"None of these labels ({', '.join(targets.names[:5])}) is one of the model's "
                 f"({', '.join(predictor.labels[:5])}). Check the model, --labels and --label-sep."

@@ -24,24 +24,26 @@ def evaluate_chunks(
 ) -> tuple[Evaluation, dict[str, Any]]:
     """The sample's evaluation, and the results. Each chunk comes with whether it has one column a label."""
     most, rng = min(_SAMPLE_ROWS, _SAMPLE_CELLS // predictor.model.candidates), np.random.default_rng(0)
-    sample, draws, totals, seen, closed = None, np.zeros(0), Totals(), 0, True
+    sample, draws, closed, totals, seen = None, np.zeros(0), np.zeros(0, bool), Totals(), 0
     for chunk, has_columns in chunks:
-        closed, chunk = closed and has_columns, chunk.take(~chunk.targets.unlabelled)
+        chunk = chunk.take(~chunk.targets.unlabelled)
         draws = np.concatenate([draws, rng.random(len(chunk.texts))])
         if sample is None:
             sample = chunk
         else:
-            sample = Examples(joined(sample.texts, chunk.texts), LabelMatrix.stack([sample.targets, chunk.targets]))
+            targets = LabelMatrix.stack([sample.targets, chunk.targets], [closed, has_columns])
+            sample = Examples(joined(sample.texts, chunk.texts), targets)
+        closed = np.concatenate([closed, np.full(len(chunk.texts), has_columns)])
         if len(draws) > most:
             # The first time, the sample still has every row, and none of them has been counted.
-            uncounted = chunk if totals.rows else sample
-            counted = Evaluation.of(predictor, uncounted.texts, uncounted.targets, closed, False, jobs)
+            (texts, targets, _), rows = (chunk, has_columns) if totals.rows else (sample, bool(closed.all()))
+            counted = Evaluation.of(predictor, texts, targets, rows, False, jobs, whole=not totals.rows)
             totals.add(counted.tally, counted.names)
             seen += counted.seen_in_training(predictor)
             kept = draws < np.partition(draws, most)[most]
-            sample, draws = sample.take(kept), draws[kept]
+            sample, draws, closed = sample.take(kept), draws[kept], closed[kept]
     assert sample is not None
-    evaluation = Evaluation.of(predictor, sample.texts, sample.targets, closed, True, jobs)
+    evaluation = Evaluation.of(predictor, sample.texts, sample.targets, bool(closed.all()), True, jobs)
     results = evaluation.to_json()
     return evaluation, _with_totals(results, totals, len(predictor.labels), seen) if totals.rows else results
 

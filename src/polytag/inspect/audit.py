@@ -72,16 +72,14 @@ def out_of_fold(examples: Examples, plan: Plan, progress: Progress) -> tuple[tup
     described = {name: text for name, text in plan.descriptions.items() if key(name) in keys}
     plan = replace(plan, optimize=Goal("hamming"), min_count=1, descriptions=described)
     plan = replace(plan, rules=replace(plan.rules, rename={}, ignore=(), labels=()))
-    if preset(plan.model).cross_fits:
+    if preset(plan.model).family.cross_fits:
         predictor, trained = train_and_score(examples, plan, None, progress, scores_only=True)
         scores = trained.held_scores.take(np.argsort(trained.held_rows))
         return names, predictor.decisions.calibration.apply(scores), predictor.decisions.crf
     folds, parts = Split.make(fingerprints(examples.texts), examples.targets, plan.seed).folds(FEW_FOLDS), []
     for fold in np.unique(folds):
         predictor = train(examples.take(folds != fold), plan, None, progress)
-        raw = Scores.stack(
-            list(predictor.model.each_batch(examples.take(folds == fold).texts, Scores.shortlisted, plan.jobs))
-        )
+        raw = predictor.model.shortlists(examples.take(folds == fold).texts, plan.jobs)
         parts.append(predictor.decisions.calibration.apply(raw))
     return names, Scores.stack(parts).take(np.argsort(np.argsort(folds, kind="stable"))), predictor.decisions.crf
 

@@ -36,6 +36,8 @@ def check_report(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 def write_report(path: Path, evaluation: Evaluation, results: dict[str, Any], title: str, jobs: int | None) -> None:
     predictor, cells, (sets, _, confidence) = evaluation.predictor, evaluation.cells, evaluation.prediction
     assert confidence is not None
+    if "sampled_rows" in results:  # so that the page's figures agree with its plots
+        results = results | evaluation.to_json()
     found = evaluation.truth.agreement(sets)
     missed, wrong = (part.where(~found.hits.holds(part.rows, part.labels)) for part in (found.true, found.predicted))
     chances, present = cells.chances[cells.known], cells.present[cells.known]

@@ -12,6 +12,7 @@ from polytag.arrays import Floats, Ints, Mask
 from polytag.kernels import kernel, subroutine
 from polytag.labels.tree import LabelTree
 
+_FORCE = 1e5
 _NEGLIGIBLE = -36.0  # exp of this is lost when added to 1 in float64
 
 
@@ -27,6 +28,16 @@ def max_product(tree: LabelTree, unary: Floats, coupling: Floats) -> tuple[Mask,
     chosen, best = np.empty(beliefs.shape, bool), np.empty(len(beliefs))
     _max_product(*_by_row(tree, coupling), beliefs, chosen, best)
     return chosen, best
+
+
+def best_non_empty(forest: LabelTree, unary: Floats, coupling: Floats, rows: Ints) -> Mask:
+    """For `rows` of a forest each: the best of the sets that are found with one label after another forced on."""
+    forest, unary, coupling = LabelTree(forest.parent[rows], forest.order[rows]), unary[rows], coupling[rows]
+    chosen, best = np.zeros(unary.shape, bool), np.full(len(rows), -np.inf)
+    for forced in _FORCE * np.eye(unary.shape[1] * bool(len(rows))):
+        found, score = max_product(forest, unary + forced, coupling)
+        chosen[score > best], best = found[score > best], np.maximum(score, best)
+    return chosen
 
 
 def sum_product(tree: LabelTree, unary: Floats, coupling: Floats) -> Marginals:

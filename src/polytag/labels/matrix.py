@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
-from polytag.arrays import Ints
+from polytag.arrays import Ints, Mask
 from polytag.labels.names import commonest_spellings, key
 from polytag.labels.sets import LabelSets
 from polytag.labels.truth import Truth
+from polytag.memory import check_fits
+
+_BYTES_A_MARK = 30
 
 
 class PartialLabels(list[str]):
@@ -50,8 +53,11 @@ class LabelMatrix:
         return cls(tuple(names), present, csr_array(shape, dtype=bool), np.zeros(sets.count, bool))
 
     @classmethod
-    def stack(cls, parts: Sequence[Self]) -> Self:
-        """The parts' rows, one after another, over all their labels: sorted, unless the first has them all."""
+    def stack(cls, parts: Sequence[Self], closed: Sequence[Mask | bool] = ()) -> Self:
+        """The parts' rows, one after another, over all their labels: sorted, unless the first has them all.
+
+        `closed` marks, for each part, the rows that had a column for each label: for those, other labels are unknown.
+        """
         counts: dict[str, int] = {}
         for part in parts:
             for name, count in zip(part.names, part.counts().tolist(), strict=True):
@@ -60,6 +66,8 @@ class LabelMatrix:
         names = tuple(sorted(spellings.values()))
         if len(names) == len(parts[0].names):
             names = tuple(spellings[key(name)] for name in parts[0].names)
+        if closed:
+            parts = [part.unknown_beyond(names, rows) for part, rows in zip(parts, closed, strict=True)]
         aligned = [part.aligned(names) for part in parts]
         return cls(
             names,
@@ -99,13 +107,15 @@ class LabelMatrix:
         unknown.sort_indices()
         return replace(self, names=tuple(names), present=present, unknown=unknown)
 
-    def unknown_beyond(self, names: Sequence[str]) -> Self:
-        """With those of `names` that it lacks added, as unknown in every labelled row."""
-        own = set(map(key, self.names))
-        added = [name for name in names if key(name) not in own]
+    def unknown_beyond(self, names: Sequence[str], rows: Mask | bool = True) -> Self:
+        """With those of `names` that it lacks added, as unknown in those `rows` that are labelled."""
+        rows, own = rows & ~self.unlabelled, set(map(key, self.names))
+        added = [name for name in names if key(name) not in own] if rows.any() else []
         if not added:
             return self
-        marks = csr_array(np.repeat(~self.unlabelled[:, None], len(added), axis=1))
+        work = f"Marking the {len(added):,} labels that have no column as unknown in {len(self):,} rows"
+        check_fits(_BYTES_A_MARK * int(rows.sum()) * len(added), work, "List each row's labels in one column instead.")
+        marks = csr_array(rows[:, None]) @ csr_array(np.ones((1, len(added)), bool))
         return replace(self.aligned([*self.names, *added]), unknown=hstack([self.unknown, marks], format="csr"))
 
     def truth(self, names: Sequence[str]) -> tuple[Truth, tuple[str, ...]]:

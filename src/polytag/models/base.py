@@ -47,6 +47,10 @@ class BaseModel:
         parts = batches(texts, rows, _BATCH_CHARACTERS) or [slice(0, 0)]
         return in_threads(lambda part: use(self.score(texts[part], jobs)), parts, 1 if self.spreads_itself else jobs)
 
+    def shortlists(self, texts: Texts, jobs: int | None) -> Scores:
+        """Each text's best candidates, which is all that tuning reads."""
+        return Scores.stack(list(self.each_batch(texts, Scores.shortlisted, jobs)))
+
     def evidence(self, text: str, labels: Ints, jobs: int | None = 1) -> Evidence:
         return by_deletion(lambda texts: self.score(texts, jobs), text, labels)
 

@@ -27,6 +27,8 @@ _NEARLY_ALL = 0.94
 
 Progress = Callable[[str, int, int], None]  # a stage, the steps done, and the steps in all
 
+Rounds = list[tuple[Ints, Ints]]  # of cross-fitting: the rows to learn from, and the rows to score
+
 
 class Checkpoint(NamedTuple):
     """Where a long training keeps its state."""
@@ -70,16 +72,13 @@ class Job:
     def characters(self) -> int:
         return int(lengths_of(self.texts).sum())
 
-    def rounds(self, one_round_from: int, enough: int) -> list[tuple[Ints, Ints]]:
-        """The rows to learn from and the rows to score, for each round of cross-fitting.
-
-        With `one_round_from` rows or more, a single round holds out about `enough`, from every fold.
-        """
+    def rounds(self, one_round_from: int, enough: int) -> Rounds:
+        """With `one_round_from` rows or more, a single round holds out about `enough`, from every fold."""
         folds, dev = self.split.folds(FOLDS), self.split.dev
         if len(folds) < one_round_from:
             held = [folds == fold for fold in range(FOLDS)]
         elif self.scores_only:
-            held = [self.split.folds(FEW_FOLDS) == fold for fold in range(FEW_FOLDS)]
+            return self.split.rounds(FEW_FOLDS)
         else:
             held = [dev | (self.split.position * 100 % 1 < enough / len(folds))]
         # Dev rows teach no other round, so that nothing tuned has seen them.
@@ -109,14 +108,28 @@ class Job:
         )
         return usable, [note] * (len(usable) < len(rows))
 
-    def scored(self, model: BaseModel, rows: Ints) -> Scores:
-        return Scores.stack(list(model.each_batch(taken(self.texts, rows), Scores.shortlisted, self.jobs)))
+    def cross_fitted(self, rounds: Rounds, fit: Callable[[Ints, str], BaseModel], chosen: dict[str, Any]) -> "Trained":
+        """`fit` takes rows, and a name for the stage."""
+        parts = []
+        for at, (learn, held) in enumerate(rounds, 1):
+            model = fit(learn, f"Training, round {at} of {len(rounds)}")
+            parts.append(model.shortlists(taken(self.texts, held), self.jobs))
+        if (rows := self.final_rows(learn)) is not learn:
+            del model
+            model = fit(rows, "Training on all rows")
+        held = np.concatenate([held for _, held in rounds])
+        return Trained(model, held, Scores.stack(parts), self.roles()[held], rows, chosen)
 
     def final_rows(self, last: Ints) -> Ints:
-        """Those that the saved model learns from: `last`, the last round's, if another fit would add too little."""
+        """For the saved model: `last`, the last round's, if another fit would add few rows and no label."""
         with_dev = self.settings.refit and self.split.dev.any()
         rows = np.flatnonzero(~self.split.dev | with_dev)
-        return last if self.scores_only or (len(last) > _NEARLY_ALL * len(rows) and not with_dev) else rows
+        if self.scores_only:
+            return last
+        if with_dev or len(last) <= _NEARLY_ALL * len(rows):
+            return rows
+        seen, all_seen = (np.count_nonzero(self.targets.take(some).counts()) for some in (last, rows))
+        return last if seen == all_seen else rows
 
 
 class Trained(NamedTuple):

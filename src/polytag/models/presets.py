@@ -13,31 +13,36 @@ Row = Mapping[str, Any]
 _NONE: Row = {}
 
 
-class Preset(NamedTuple):
-    """`family` is a package here, with `model.Model` to predict, and `Settings`, `memory` and `train` in `train`."""
+class Family(NamedTuple):
+    """A package here, with `model.Model` to predict, and `Settings`, `memory` and `train` in `train`."""
 
-    family: str
+    package: str
+    extra: str = "torch"  # that predicting needs, if an import fails
+    resumes: bool = False  # its training keeps checkpoints
+    cross_fits: bool = False  # it heeds `Job.scores_only`
+    reads_names: bool = False  # it learns from the labels' names and descriptions
+    zero_shot: bool = False  # and from those alone
+
+
+_SPARSE = Family("sparse", cross_fits=True, reads_names=True)
+_PRETRAINED = Family("pretrained", "onnx", resumes=True, cross_fits=True, reads_names=True, zero_shot=True)
+_NEURAL = Family("neural", resumes=True)
+_CLASSICAL = Family("classical", cross_fits=True)
+
+
+class Preset(NamedTuple):
+    family: Family
     about: str
     settings: Row = _NONE
     published: Mapping[str, Row] = _NONE  # what `--set preset=` adds
 
-    @property
-    def resumes(self) -> bool:
-        """Whether its training keeps checkpoints."""
-        return self.family not in ("sparse", "classical")
-
-    @property
-    def cross_fits(self) -> bool:
-        """Whether one training can hold out every row in turn, for a job that wants `scores_only`."""
-        return self.family in ("sparse", "classical", "pretrained")
-
     def trainer(self) -> ModuleType:
         with needing("torch", "Training this model"):
-            return import_module(f"polytag.models.{self.family}.train")
+            return import_module(f"polytag.models.{self.family.package}.train")
 
     def model_class(self) -> Any:
-        with needing("torch" if self.family == "neural" else "onnx", "This model"):
-            return import_module(f"polytag.models.{self.family}.model").Model
+        with needing(self.family.extra, "This model"):
+            return import_module(f"polytag.models.{self.family.package}.model").Model
 
     def with_changes(self, given: Row) -> dict[str, Any]:
         """The row's settings, then a published preset's, then the user's."""
@@ -52,12 +57,12 @@ class Preset(NamedTuple):
 
 
 def _neural(about: str, published: Mapping[str, Row], **settings: Any) -> Preset:
-    return Preset("neural", about, settings, published)
+    return Preset(_NEURAL, about, settings, published)
 
 
 PRESETS = {
-    "fast": Preset("sparse", "word and character n-grams, linear"),
-    "best": Preset("pretrained", "a fine-tuned pretrained encoder, blended with fast"),
+    "fast": Preset(_SPARSE, "word and character n-grams, linear"),
+    "best": Preset(_PRETRAINED, "a fine-tuned pretrained encoder, blended with fast"),
     "hseq": _neural("hierarchical sequence-to-sequence", papers.HSEQ, encoder="stacks", head="sequence"),
     "sgm": _neural(
         "sequence generation with a global embedding", papers.SGM,
@@ -75,10 +80,10 @@ PRESETS = {
     "lc-rnn": _neural("an LSTM with a label-tree CRF", papers.LC_RNN, encoder="lstm", head="tree"),
     "lstm": _neural("an LSTM with independent labels", papers.LSTM, encoder="lstm", head="independent"),
     "cnn": _neural("a CNN with independent labels", papers.CNN, encoder="cnn", head="independent", kernels="3,4,5"),
-    "br": Preset("classical", "binary relevance: one linear SVM a label", {"method": "br"}),
-    "cc": Preset("classical", "classifier chain of linear SVMs", {"method": "cc"}),
-    "lp": Preset("classical", "label powerset: one linear SVM a label set", {"method": "lp"}),
-    "nb": Preset("classical", "multinomial naive Bayes, one a label", {"method": "nb"}),
+    "br": Preset(_CLASSICAL, "binary relevance: one linear SVM a label", {"method": "br"}),
+    "cc": Preset(_CLASSICAL, "classifier chain of linear SVMs", {"method": "cc"}),
+    "lp": Preset(_CLASSICAL, "label powerset: one linear SVM a label set", {"method": "lp"}),
+    "nb": Preset(_CLASSICAL, "multinomial naive Bayes, one a label", {"method": "nb"}),
 }  # fmt: skip
 
 

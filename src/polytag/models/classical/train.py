@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,7 +17,6 @@ from polytag.errors import DataError
 from polytag.labels.matrix import LabelMatrix
 from polytag.models.classical.model import Model, weighted
 from polytag.models.job import Job, Trained
-from polytag.scores import Scores
 from polytag.settings import between
 from polytag.words import words
 
@@ -39,14 +39,8 @@ def memory(job: Job) -> float:
 
 
 def train(job: Job) -> Trained:
-    rounds, parts = job.rounds(_ONE_ROUND_ROWS, round(len(job.texts) * _HELD_SHARE)), []
-    for done, (learn, held) in enumerate(rounds):
-        model = _fit(job, learn, f"Scoring held-out rows, round {done + 1} of {len(rounds)}")
-        parts.append(job.scored(model, held))
-    rows, held = job.final_rows(learn), np.concatenate([held for _, held in rounds])
-    notes = tuple(job.learnable(rows, job.settings.method != "lp")[1])
-    model = model if rows is learn else _fit(job, rows, "Training on all rows")
-    return Trained(model, held, Scores.stack(parts), job.roles()[held], rows, {}, notes)
+    trained = job.cross_fitted(job.rounds(_ONE_ROUND_ROWS, round(len(job.texts) * _HELD_SHARE)), partial(_fit, job), {})
+    return trained._replace(notes=tuple(job.learnable(trained.learnt_rows, job.settings.method != "lp")[1]))
 
 
 def _fit(job: Job, rows: Ints, stage: str) -> Model:

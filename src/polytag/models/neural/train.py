@@ -37,7 +37,8 @@ def check(settings: Settings, given: Iterable[str]) -> None:
 
 def memory(job: Job) -> float:
     """Bytes, at least: the tokens, and a few dense copies of the held-out scores."""
-    return job.characters + 20.0 * len(job.holdout()[1]) * len(job.targets.names) if job.texts else 0
+    held = len(job.texts) if job.scores_only or not job.texts else len(job.holdout()[1])
+    return job.characters + 20.0 * held * len(job.targets.names)
 
 
 def settled(settings: Settings, rows: int) -> Settings:

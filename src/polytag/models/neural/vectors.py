@@ -12,8 +12,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from polytag.arrays import Floats, Ints
 from polytag.errors import DataError, SettingError
-from polytag.models.neural.batches import lengths_of
 from polytag.models.neural.settings import Settings
+from polytag.texts import lengths_of
 
 _FILE_NAME = re.compile(r".*\.(txt|vec|gz|bin|zip)", re.IGNORECASE)
 _MOST_TEXTS = 100_000

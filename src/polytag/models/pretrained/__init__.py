@@ -1,1 +1,1 @@
-"""`best`: a fine-tuned pretrained encoder, blended with `fast`. Only `train.py` and `sizing.py` need torch."""
+"""`best`: a fine-tuned pretrained encoder, blended with `fast`. Predicting with it needs no torch."""

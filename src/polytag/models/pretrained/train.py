@@ -11,9 +11,9 @@ from torch import nn
 
 from polytag.arrays import Ints
 from polytag.errors import SettingError
-from polytag.models.job import FEW_FOLDS, Job, Trained
+from polytag.models.job import FEW_FOLDS, Job, Rounds, Trained
 from polytag.models.neural import hardware
-from polytag.models.neural.export import exported
+from polytag.models.neural import train as neural
 from polytag.models.neural.heads import Independent, Tree
 from polytag.models.neural.hub import load_encoder
 from polytag.models.neural.judging import finish_head
@@ -24,9 +24,9 @@ from polytag.models.neural.pretrained import Pretrained, start_from_meanings
 from polytag.models.neural.readout import LabelSpace
 from polytag.models.neural.registry import HEADS, check_choice
 from polytag.models.neural.sequence import LabelSequence
-from polytag.models.neural.train import memory
 from polytag.models.pretrained import sizing
 from polytag.models.pretrained.blend import Blend
+from polytag.models.pretrained.export import exported
 from polytag.models.pretrained.graphs import Graphs
 from polytag.models.pretrained.model import Model
 from polytag.models.pretrained.settings import Settings
@@ -35,13 +35,12 @@ from polytag.models.sparse import train as sparse
 from polytag.scores import Role, Scores
 from polytag.texts import lengths_of
 
-__all__ = ["Settings", "check", "memory", "train"]
-
 _CROSS_FIT_BELOW = 1000  # rows: a share of so few could neither tune nor be spared
 _CENTRING_ROWS = 128
 _CHECKED_TEXTS = 32
 _MOST_DRIFT = 0.25  # of the served logits from torch's, as a share of their spread
 _SCORED_AT_ONCE = 256
+_BYTES_A_LABEL = 10_000
 _KEPT = "Fine-tuning"
 _LONG_SECONDS = 300
 _SHOWN = ("encoder", "head", "device", "precision", "window", "frozen", "epochs", "batch", "rate")
@@ -57,6 +56,11 @@ def check(settings: Settings, given: Iterable[str]) -> None:
         raise SettingError("best cannot export separate edge encoders, or a head that has its own `scores`.")
     if unused := {"patience", "stop_on"}.intersection(given):
         raise SettingError(f"best trains for a fixed number of epochs, so it has no {min(unused)}. Set epochs.")
+
+
+def memory(job: Job) -> float:
+    """With a batch's scores for every token and label."""
+    return neural.memory(job) + _BYTES_A_LABEL * len(job.targets.names)
 
 
 def train(job: Job) -> Trained:
@@ -87,15 +91,15 @@ def train(job: Job) -> Trained:
     return trained._replace(held_scores=trained.held_scores.shortlisted())
 
 
-def _rounds(job: Job) -> tuple[list[tuple[Ints, Ints]], Ints, Ints]:
+def _rounds(job: Job) -> tuple[Rounds, Ints, Ints]:
     """Each round's rows to learn from and to score; the rows of the network that is kept; the scored rows' roles."""
     rows = np.arange(len(job.texts))
     if (len(rows) >= _CROSS_FIT_BELOW or job.split.dev.any()) and not job.scores_only:
         learn, held, roles = job.holdout()
         return [(learn, held)], learn, roles
-    folds = job.split.folds(FEW_FOLDS)
-    rounds = [(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds)]
-    return rounds, rounds[-1][0] if job.scores_only else rows, job.roles()[np.argsort(folds, kind="stable")]
+    rounds = job.split.rounds(FEW_FOLDS)
+    held = np.concatenate([rows[:0], *(held for _, held in rounds)])
+    return rounds, rounds[-1][0] if job.scores_only else rows, job.roles()[held]
 
 
 class _FineTuner:
@@ -210,6 +214,6 @@ def _blended(trained: Trained, model: Model, job: Job) -> Trained:
     return trained._replace(
         model=replace(model, fast=fast.model, blend=blend),  # type: ignore[arg-type]
         held_scores=blend.mix(encoder, other),
-        learnt_rows=fast.learnt_rows,
+        learnt_rows=np.union1d(trained.learnt_rows, fast.learnt_rows),
         chosen=trained.chosen | fast.chosen | {"encoder_share": round(float(own / max(1e-9, own + others)), 2)},
     )

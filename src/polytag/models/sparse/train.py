@@ -7,7 +7,7 @@ import numpy as np
 from polytag.arrays import Floats, Ints, Mask, aligned_zeros
 from polytag.kernels import in_threads
 from polytag.labels.truth import average_precision
-from polytag.models.job import Job, Trained
+from polytag.models.job import Job, Rounds, Trained
 from polytag.models.sparse import train_indexed
 from polytag.models.sparse.dense import DenseModel, padded
 from polytag.models.sparse.features import build_features
@@ -115,13 +115,19 @@ def train(job: Job) -> Trained:
     trials = _Trials(problem, rounds, roles == Role.TUNE)
     c = settings.c or trials.best_c()
 
+    def fit(rows: Ints, stage: str) -> DenseModel:
+        job.progress(stage, 0, 1)
+        return problem.fit(rows, c)
+
     def margins(task: tuple[int, int]) -> Floats:
         at, first = task
         return trials.done[c, at, first] if (c, at, first) in trials.done else problem.margins(first, *rounds[at], c)
 
     rows = job.final_rows(rounds[-1][0])
-    keeps_last = rows is rounds[-1][0]
-    tasks = [(at, first) for at in range(len(rounds) - keeps_last) for first in problem.blocks]
+    if rows is rounds[-1][0]:
+        return job.cross_fitted(rounds, fit, {"c": c})
+    # Where no round's model is kept, none need be built: each block scores the rows by itself.
+    tasks = [(at, first) for at in range(len(rounds)) for first in problem.blocks]
     blocks, parts = [], []
     for done, block in enumerate(in_threads(margins, tasks, job.jobs), 1):
         job.progress("Scoring held-out rows", done, len(tasks))
@@ -129,17 +135,14 @@ def train(job: Job) -> Trained:
         if len(blocks) == len(problem.blocks):
             parts.append(Scores.dense(np.hstack(blocks).take(problem.columns, axis=1)).shortlisted())
             blocks.clear()
-    job.progress("Training", 0, 1)
-    model, held = problem.fit(rows, c), np.concatenate([held for _, held in rounds])
-    if keeps_last:
-        parts.append(job.scored(model, rounds[-1][1]))
-    return Trained(model, held, Scores.stack(parts), roles[held], rows, {"c": c})
+    held = np.concatenate([held for _, held in rounds])
+    return Trained(fit(rows, "Training on all rows"), held, Scores.stack(parts), roles[held], rows, {"c": c})
 
 
 class _Trials:
     """Tries values of C on as few folds and blocks as can tell them apart."""
 
-    def __init__(self, problem: Problem, rounds: list[tuple[Ints, Ints]], choosers: Mask) -> None:
+    def __init__(self, problem: Problem, rounds: Rounds, choosers: Mask) -> None:
         self._problem, self._rounds = problem, rounds
         self.done: dict[tuple[float, int, int], Floats] = {}  # margins, by C, round and block
         self.judged = np.zeros(problem.rows, bool)

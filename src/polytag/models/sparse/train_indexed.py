@@ -14,7 +14,6 @@ from polytag.models.sparse.grouping import grouped
 from polytag.models.sparse.indexed import IndexedModel, blocks_for, level_sizes, salts
 from polytag.models.sparse.lanes import LANES, any_above, load, splat, store
 from polytag.models.sparse.solver import MARGIN_TO_LOGIT, block_cells, solve
-from polytag.scores import Scores
 from polytag.texts import joined
 
 _C = 0.4
@@ -32,15 +31,8 @@ class _Level(NamedTuple):
 
 def train(job: Job) -> Trained:
     job.progress("Finding n-grams", 0, 1)
-    problem, rounds, parts = _Problem(job), job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS), list[Scores]()
-    for at, (learn, held) in enumerate(rounds, 1):
-        model = problem.fit(learn, f"Training, round {at} of {len(rounds)}")
-        parts.append(job.scored(model, held))
-    if (rows := job.final_rows(learn)) is not learn:
-        del model
-        model = problem.fit(rows, "Training on all rows")
-    held = np.concatenate([held for _, held in rounds])
-    return Trained(model, held, Scores.stack(parts), job.roles()[held], rows, {"c": problem.c, "index": True})
+    problem = _Problem(job)
+    return job.cross_fitted(job.rounds(_ONE_ROUND_ROWS, _ENOUGH_ROWS), problem.fit, {"c": problem.c, "index": True})
 
 
 class _Problem:

@@ -33,7 +33,7 @@ def _bit(sieve: Array, key: np.uint64) -> tuple[np.uint64, np.uint64]:
 def passes(sieve: Array, key: np.uint64) -> int:
     """1 or 0, so that callers need no branch."""
     byte, bit = _bit(sieve, key)
-    return np.int64(sieve[byte] >> bit) & 1  # type: ignore[no-any-return]
+    return np.int64(sieve[byte] >> bit) & 1  # type: ignore[return-value]
 
 
 @subroutine

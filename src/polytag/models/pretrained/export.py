@@ -14,9 +14,9 @@ from polytag.arrays import Array
 from polytag.errors import SettingError
 from polytag.models.neural.network import Network
 from polytag.models.neural.pretrained import Pretrained, pooled
-from polytag.models.neural.quantise import quantised
 from polytag.models.neural.sequence import LabelSequence
 from polytag.models.pretrained.graphs import Graphs
+from polytag.models.pretrained.quantise import quantised
 
 _OPSET = 20
 _TOKENS, _HYPOTHESES = 7, 3  # of the examples: a size of 1 would be taken for a constant
