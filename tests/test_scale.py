@@ -1,5 +1,6 @@
 """Many labels, shards, streaming, and work that cannot fit."""
 
+import csv
 import json
 import tracemalloc
 from pathlib import Path
@@ -137,6 +138,36 @@ def test_shards_may_differ_in_a_columns_type(run, model_file):
         "id": ["7", "008"],
         "tags": ['["a"]', "b"],
     }
+
+
+def test_shards_may_spell_and_order_their_columns_differently(run, model_file, tickets):
+    Path("in").mkdir()
+    rows = [[at, text, "|".join(tickets.labels[at])] for at, text in enumerate(tickets.texts[:80])]
+    write_csv("in/a.csv", ["id", "text", "tags"], rows[:40])
+    write_csv("in/b.csv", ["Tags", "TEXT", "ID"], [row[::-1] for row in rows[40:]])
+    printed = list(csv.reader(run("predict", model_file, "in").out.splitlines(keepends=True)))
+    assert [row[:3] for row in printed] == [["id", "text", "tags"], *([str(at), *rest] for at, *rest in rows)]
+    assert run("audit", "in", "-o", "audited.csv").status == 0
+    assert sorted(polytag.read("audited.csv").texts) == sorted(tickets.texts[:80])
+
+
+@pytest.mark.parametrize("command", ["predict", "audit"])
+def test_an_output_left_in_the_folder_is_not_read_as_data(command, folder, run, model_file):
+    assert run(command, *[model_file] * (command == "predict"), folder, "-o", "shards/out.csv").status == 0
+    for done in (run("train", folder), run("evaluate", model_file, folder), run("predict", model_file, folder)):
+        assert done.status == 2 and "out.csv looks like polytag's own output" in done.err
+
+
+def test_labels_that_no_test_row_has_are_pointed_out(run, model_file):
+    write_csv("few.csv", ["text", "tags"], [["I want my money back, refund please", "refund"]] * 3)
+    assert "Over the others it is 1.000" in run("evaluate", model_file, "few.csv").err
+
+
+def test_rules_that_the_rows_break_are_pointed_out(tagger, caplog):
+    tagger.tune(rules={"max_labels": 5})
+    assert "break a rule" not in caplog.text
+    tagger.tune(rules={"implies": [["bug", "refund"]]})
+    assert "break a rule" in caplog.text
 
 
 def test_streamed_evaluation_counts_every_row(folder, run, model_file, tickets, monkeypatch):

@@ -37,6 +37,18 @@ def describe(predictor: Predictor) -> dict[str, Any]:
     }
 
 
+def contradictions(predictor: Predictor) -> list[str]:
+    """For rules among labels that the held-out rows' own labels break."""
+    limits, truth = predictor.decisions.constraints, predictor.held_out.truth
+    if not limits.ties_labels or predictor.record.estimate["source"] == "teacher":
+        return []
+    broken = int((limits.breaches(truth.present).any(1) & (truth.unknown.sizes() == 0)).sum())
+    return [
+        f"The labels of {broken:,} of {len(truth):,} held-out rows break a rule, so such rows can never be tagged "
+        "as labelled. `polytag check DATA --rules FILE` shows which rules."
+    ] * bool(broken)
+
+
 def warnings_of(predictor: Predictor) -> list[str]:
     """For a zero-shot tagger, and for each precision or recall that the data cannot support."""
     if predictor.record.estimate["source"] == "none":
@@ -47,7 +59,7 @@ def warnings_of(predictor: Predictor) -> list[str]:
     return [
         f"The data cannot support {unmet.measure} {unmet.asked:g}{f' for {unmet.label!r}' if unmet.label else ''} "
         f"with 95% confidence. They support {int(unmet.supported * 1000) / 1000:g}, and the tagger is set for that. "
-        "Label more rows, or ask for less."
+        f"Label more rows{', loosen the other rules' * predictor.decisions.constraints.ties_labels}, or ask for less."
         for unmet in predictor.decisions.guarantees
         if not unmet.holds
     ]

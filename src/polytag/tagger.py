@@ -16,7 +16,7 @@ from polytag.arrays import Floats
 from polytag.data.label_names import LabelNames
 from polytag.decide.goals import Goal
 from polytag.decide.rules import Rules, RuleSource
-from polytag.describe import describe, warnings_of
+from polytag.describe import contradictions, describe, warnings_of
 from polytag.distill import distill
 from polytag.errors import DataError
 from polytag.evaluate.evaluation import Evaluation
@@ -213,7 +213,7 @@ class Tagger(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _warned(self) -> Self:
-        for warning in warnings_of(self.predictor_):
+        for warning in warnings_of(self.predictor_) + contradictions(self.predictor_):
             logging.getLogger("polytag").warning(warning)
         return self
 

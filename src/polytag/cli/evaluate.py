@@ -40,6 +40,7 @@ def evaluate(
     jobs: Jobs = None,
 ) -> None:
     """Measure a tagger on labelled rows."""
+    from polytag.evaluate.metrics import absent_labels
     from polytag.evaluate.streaming import evaluate_chunks
     from polytag.predictor import Predictor
 
@@ -63,6 +64,7 @@ def evaluate(
     if unseen := results["unseen_labels"]:
         shown = ", ".join(list(unseen)[:10]) + ", ..." * (len(unseen) > 10)
         note(f"Labels that the model has not learnt count as misses ({sum(unseen.values()):,} in all): {shown}.")
+    note(*absent_labels(results["per_label"]))
     if report:
         write_report(report, evaluation, results, model.name, jobs)
         note(f"Wrote {report}. It quotes some of the texts.")

@@ -110,12 +110,13 @@ def trained(
 
 
 def save_and_report(predictor: "Predictor", output: Path) -> None:
-    from polytag.describe import describe
+    from polytag.describe import contradictions, describe
 
     if not is_first_process():
         return
     predictor.save(output)
     note_warnings(predictor)
+    note(*(f"Warning: {warning}" for warning in contradictions(predictor)))
     say(f"Saved {output} ({output.stat().st_size / 1e6:.1f} MB).")
     say_quality(describe(predictor))
     say("Next:", "  " + command_line("predict", output, "--input", "a new text"))

@@ -14,12 +14,12 @@ from polytag.data.arrays import numbers, take
 from polytag.data.columns import Column, chosen, columns_of, named
 from polytag.data.dataset import Dataset
 from polytag.data.dates import read_dates
-from polytag.data.formats import Expected, read_batches, with_rows
+from polytag.data.folders import Folder
+from polytag.data.formats import Expected, with_rows
 from polytag.data.labelling import labels_from, labels_in, unlabelled
 from polytag.data.long_format import first_lines, long_groups, merged, merged_lines
 from polytag.data.options import NO_HINT, ReadOptions, Trained
 from polytag.data.phrases import counted
-from polytag.data.sources import shards
 from polytag.data.table import Table, stacked, stacked_data
 from polytag.data.text_columns import joined_text, text_columns
 from polytag.data.vocabulary import CORRECTED, PREDICTED
@@ -82,25 +82,20 @@ def read_dataset(paths: Sequence[Path], options: ReadOptions, trained: Trained =
         raise DataError("There is nothing to read. Name at least one file.")
     if options.blank not in ("none", "unknown"):
         raise SettingError(f"--blank is {options.blank!r}. Give none or unknown.")
-    files = [shard for path in paths for shard in shards(path)]
+    folders, parts = list(map(Folder, paths)), list[Dataset]()
+    files = [(folder, file) for folder in folders for file in folder.files]
     if options.labels_file:
-        files = [path for path in files if path.resolve() != options.labels_file.resolve()] or files
-    parts: list[Dataset] = []
-    for file in files:
-        table = stacked(list(read_batches(file, _expected(options, trained))))
-        if len(table) or file in paths:  # Spark writes empty shards
-            parts.append(_dataset_of(with_rows(table), options, trained))
+        files = [pair for pair in files if pair[1].resolve() != options.labels_file.resolve()] or files
+    for folder, file in files:
+        if tables := list(folder.batches(file, _expected(options, trained))):
+            parts.append(_dataset_of(with_rows(stacked(tables)), options, trained))
             if len(parts) == 1:
-                _check_all_fit(parts[0], file, files)
+                _check_all_fit(parts[0], file, [other for _, other in files])
             # Later files follow the first, so that a small one is not judged on its own few rows.
             trained = parts[0].as_hint() if trained == NO_HINT else trained
-    if not parts:
-        raise _no_rows(paths[0])
+    for folder in folders:
+        folder.check_any_rows()
     return _finished(_combined(parts) if len(parts) > 1 else parts[0], options)
-
-
-def _no_rows(folder: Path) -> DataError:
-    return DataError(f"No file in {folder} has any rows. Check that the export finished.")
 
 
 def _check_all_fit(first: Dataset, file: Path, files: Sequence[Path]) -> None:
@@ -115,21 +110,17 @@ def read_chunks(path: Path, options: ReadOptions, trained: Trained) -> Iterator[
     if options.labels_file:
         yield read_dataset([path], options, trained)
         return
-    has_rows = False
-    for shard in shards(path):
-        batches, first = read_batches(shard, _expected(options, trained)), True
+    folder = Folder(path)
+    for shard in folder.files:
+        batches, first = folder.batches(shard, _expected(options, trained)), True
         while tables := list(islice(batches, _CHUNK_BATCHES)):
-            if shard != path and not any(map(len, tables)):
-                continue
             dataset = _dataset_of(with_rows(stacked(tables)), options, trained)
             if first and len(dataset) < sum(map(len, tables)) and (rest := list(batches)):  # one line a label
                 dataset = _dataset_of(stacked(tables + rest), options, trained)
             yield _finished(dataset, options)
             # Later rows are read as the first were.
             trained, first = replace(dataset.as_hint(), label_names=trained.label_names), False
-            has_rows = True
-    if not has_rows:
-        raise _no_rows(path)
+    folder.check_any_rows()
 
 
 def _finished(dataset: Dataset, options: ReadOptions) -> Dataset:

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,10 +13,6 @@ from polytag.errors import DataError
 
 MAX_LINE = 2**28
 _MAGIC_SIZE = 8
-_SHARD = re.compile(
-    r"(.*\.(csv|tsv|tab|psv|txt|json|jsonl|ndjson|parquet|xlsx|xls|ods)|part-[^.]*)(\.gz)?", re.IGNORECASE
-)
-_BESIDE_DATA = re.compile(r"[._]|~\$|readme|licen[cs]e", re.IGNORECASE)
 
 
 class _Rewound(io.RawIOBase):
@@ -34,22 +29,6 @@ class _Rewound(io.RawIOBase):
         self._taken = self._taken[len(data) :]
         buffer[: len(data)] = data
         return len(data)
-
-
-def shards(path: Path) -> list[Path]:
-    """A file by itself, or a folder's data files at any depth, with `part-2` before `part-10`."""
-    if not path.is_dir():
-        return [path]
-    found = [
-        file
-        for file in path.rglob("*")
-        if file.is_file()
-        and _SHARD.fullmatch(file.name)
-        and not any(map(_BESIDE_DATA.match, file.relative_to(path).parts))
-    ]
-    if not found:
-        raise DataError(f"The folder {path} has no CSV, TSV, Excel, JSON, Parquet or text files. Check its name.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix()))
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from polytag.data.arrays import strings
 from polytag.data.columns import Column, columns_of
+from polytag.data.folders import Folder
 from polytag.data.formats import Expected, read_batches
 from polytag.data.options import NO_HINT, ReadOptions, Trained
-from polytag.data.sources import shards
 from polytag.data.table import Table
 from polytag.data.text_columns import joined_text, text_columns
 
@@ -41,11 +41,17 @@ class TextBatch:
 def stream_texts(source: Path | BinaryIO, options: ReadOptions, trained: Trained = NO_HINT) -> Iterator[TextBatch]:
     """At least one batch, which is empty if the input has no rows."""
     if isinstance(source, Path) and source.is_dir():
-        yield from _of_shards(shards(source), options, trained)
-        return
-    expected = Expected("texts", options.text or trained.text_columns, options.encoding)
+        return _of_shards(Folder(source), options, trained)
+    return _of_file(read_batches(source, _expected(options, trained)), options, trained)
+
+
+def _expected(options: ReadOptions, trained: Trained) -> Expected:
+    return Expected("texts", options.text or trained.text_columns, options.encoding)
+
+
+def _of_file(tables: Iterator[Table], options: ReadOptions, trained: Trained) -> Iterator[TextBatch]:
     first: list[Column] = []
-    for table in read_batches(source, expected):
+    for table in tables:
         columns = columns_of(table)
         # The first batch settles the columns, so that every row is read the same way.
         first = first or text_columns(columns, options, trained)
@@ -58,22 +64,22 @@ def stream_texts(source: Path | BinaryIO, options: ReadOptions, trained: Trained
         )
 
 
-def _of_shards(paths: list[Path], options: ReadOptions, trained: Trained) -> Iterator[TextBatch]:
+def _of_shards(folder: Folder, options: ReadOptions, trained: Trained) -> Iterator[TextBatch]:
     """Unless they are Parquet files of one schema, a later shard may bring other columns."""
     import pyarrow.parquet as pq
 
     try:
-        alike = len({pq.read_schema(path).remove_metadata() for path in paths}) == 1
+        alike = len({pq.read_schema(path).remove_metadata() for path in folder.files}) == 1
     except (pa.ArrowException, OSError):
         alike = False
     last: TextBatch | None = None
-    for path in paths:
+    for path in folder.files:
         notes = () if last is None else last.notes
-        for batch in filter(len, stream_texts(path, options, trained)):
+        for batch in _of_file(folder.batches(path, _expected(options, trained)), options, trained):
             trained, own = replace(trained, text_columns=batch.text_columns), (f"{path}: {n}" for n in batch.notes)
             yield (last := replace(batch, notes=(*notes, *own), columns_may_change=not alike))
     if last is None:
-        yield from stream_texts(paths[0], options, trained)
+        yield from stream_texts(folder.files[0], options, trained)
 
 
 def _same_column(wanted: Column, columns: list[Column], table: Table) -> Column:

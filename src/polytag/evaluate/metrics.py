@@ -1,6 +1,6 @@
 """Metrics of predicted sets. Each is a function of sums over rows, so resampling only reweights the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -121,6 +121,17 @@ def metrics_of(totals: Floats) -> dict[str, Floats]:
         **{name: ratio(total, rows) for name, total in zip(_ROW_MEANS, row_sums, strict=True)},
         "hamming_loss": ratio(predicted + true - 2 * hits, known),
     }
+
+
+def absent_labels(per_label: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """A sentence, if labels that no row has pull the macro averages down."""
+    scores = [row["f1"] for row in per_label.values() if row["support"]]
+    if len(scores) in (0, len(per_label)):
+        return []
+    return [
+        f"No row here has {len(per_label) - len(scores):,} of the {len(per_label):,} labels, and macro-F1 counts each "
+        f"as 0. Over the others it is {np.mean(scores):.3f}."
+    ]
 
 
 def improvement(metric: str, new: float, old: float) -> float:

@@ -13,6 +13,7 @@ from polytag.describe import warnings_of
 from polytag.errors import OutputError
 from polytag.evaluate import ranking
 from polytag.evaluate.evaluation import Evaluation
+from polytag.evaluate.metrics import absent_labels
 from polytag.files import atomic_output, check_output
 from polytag.inspect import explain
 from polytag.inspect.drawing import drawn_tree
@@ -76,6 +77,7 @@ def _warnings(results: dict[str, Any]) -> Iterator[str]:
         yield "This page is from a random sample of the rows."
     if unseen := results["unseen_labels"]:
         yield f"True labels that it has never learnt count as misses: {listed(unseen)}."
+    yield from absent_labels(results["per_label"])
     if results["rows"] < _FEW_ROWS:
         yield "These are few texts to judge by. Go by the ranges, not by the single figures."
 
