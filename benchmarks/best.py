@@ -1,4 +1,4 @@
-"""The accuracy of `best`: on whole sets, with each head, on 100 rows beside SetFit, and distilled.
+"""The accuracy of `best`: on whole sets, with each head, on 100 rows beside SetFit, on none, and distilled.
 
 Each finished run is kept in --results, so the command can be cut off and repeated.
 """
@@ -102,13 +102,19 @@ def few_rows(folder, model, seed, jobs):
     return {"micro-f1": corpus.score("micro-f1", predicted), "CPU seconds": seconds}
 
 
+def zero_shot(folder, jobs):
+    corpus = Corpus(folder)
+    tagger = Tagger("best", n_jobs=jobs, label_names=corpus.binarizer.classes_.tolist()).fit([], [])
+    return {"micro-f1": corpus.score("micro-f1", tagger.predict(corpus.test.texts))}
+
+
 def table(title, rows, columns):
     print_table(title, columns, {name: [row.get(column, "") for column in columns] for name, row in rows.items()})
 
 
 def main():
     parser = arguments(__doc__, [*SEVEN, "eurlex_long"])
-    parts = ["whole", "heads", "distill", "few"]
+    parts = ["whole", "heads", "distill", "few", "zero"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--results", type=Path, default=Path("results"))
     parser.add_argument("--jobs", type=int)
@@ -126,7 +132,7 @@ def main():
         rows = {name: result(name, whole, data / name, jobs) for name in given.sets}
         table("best on test rows", rows, [*GOALS, "fast", "in float32", "CPU minutes", "peak GB"])
     if "heads" in given.only:
-        rows = {f"{name}, {head}": headed(name, head) for name in ("nlupp_banking", "goemotions") for head in HEADS}
+        rows = {f"{name}, {head}": headed(name, head) for name in given.sets for head in HEADS}
         table(f"Heads, on dev rows, from at most {LABELLED} rows", dict(sorted(rows.items())), [*GOALS, "CPU minutes"])
     if "distill" in given.only:
         headed("goemotions", HEADS[0])
@@ -140,6 +146,9 @@ def main():
             runs = [result(f"few-{model}-{s}", few_rows, data / "nlupp_banking", model, s, jobs) for s in range(SEEDS)]
             rows[model] = {key: np.mean([run[key] for run in runs]) for key in runs[0]}
         table(f"{FEW} rows of nlupp_banking, mean of {SEEDS} seeds", rows, ["micro-f1", "CPU seconds"])
+    if "zero" in given.only:
+        rows = {name: result(f"zero-{name}", zero_shot, data / name, jobs) for name in given.sets}
+        table("From the labels' names alone", rows, ["micro-f1"])
 
 
 if __name__ == "__main__":
