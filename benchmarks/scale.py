@@ -1,7 +1,9 @@
 """Many labels beside napkinXC and Omikuji, millions of rows, and outsized inputs. Run it alone, on Linux."""
 
 import json
+import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -89,7 +91,21 @@ def many_rows(folder):
     predictor, some = polytag.Predictor.load(folder / "model"), texts["text"][:500_000].to_pylist()
     in_process = 5 * len(texts) * timed(lambda: predictor.predict(some))[0] / len(some)
     found |= {"predict, 10 million rows": (seconds, peak), "the same in process": (in_process, "")}
+    found["the same on Spark"] = on_spark(folder), ""
     return found | {"evaluate, 2 million rows": run([*POLYTAG, "evaluate", folder / "model", shards])}
+
+
+def on_spark(folder):
+    """Seconds for the 10 million rows, from Parquet to Parquet, once local Spark has started."""
+    from pyspark.sql import SparkSession
+
+    from polytag.spark import tag
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    settings = {"spark.driver.bindAddress": "127.0.0.1", "spark.ui.enabled": "false"}
+    with SparkSession.builder.master(f"local[{THREADS}]").config(map=settings).getOrCreate() as spark:
+        tagged = tag(spark.read.parquet(str(folder / "texts.parquet")), folder / "model")
+        return timed(lambda: tagged.write.parquet(str(folder / "spark")), 1)[0]
 
 
 def outsized(folder):

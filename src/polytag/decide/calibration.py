@@ -118,12 +118,13 @@ def _calibrate(
         if neighbours.shape[1] == 0:
             continue
         for place in range(len(score)):
-            shown[label_at[place]] = _squashed(_lined(score[place], line))
+            shown[place if dense else label_at[place]] = _squashed(_lined(score[place], line))
         for place in range(len(score)):
-            if result[place] > FAINT:
-                label = label_at[place]
-                for at in range(neighbours.shape[1]):
-                    result[place] += influence[label, at] * shown[neighbours[label, at]]
+            label, logit = np.uint64(label_at[place]), result[place]  # unsigned, to skip a check for negatives
+            if logit > FAINT:
+                for at in range(np.uint64(neighbours.shape[1])):
+                    logit += influence[label, at] * shown[np.uint32(neighbours[label, at])]
+                result[place] = logit
         if not dense:
             for label in label_at:
                 shown[label] = 0
