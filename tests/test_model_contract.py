@@ -23,7 +23,7 @@ ODD_TEXTS = ["", " ", "🙂", "never seen words", "money " * 700]
 def untrained(request, tiny_encoder):
     small = {"neural": {"width": 32, "epochs": 25, "rate": 0.01, "word_dropout": 0, "dropout": 0.05}}
     small["pretrained"] = {"encoder": tiny_encoder(), "epochs": 6, "rate": 0.002}
-    return Tagger(request.param, settings=small.get(PRESETS[request.param].family))
+    return Tagger(request.param, settings=small.get(PRESETS[request.param].family.package))
 
 
 @pytest.fixture(scope="module")
