@@ -131,7 +131,7 @@ class Experiments:
         return {name: {key: np.mean([one[key] for one in found]) for key in found[0]} for name, found in done.items()}
 
     def _changed(self, run):
-        neural = PRESETS[run.spec.split(":")[0]].family == "neural"
+        neural = PRESETS[run.spec.split(":")[0]].family.package == "neural"
         return run._replace(spec=":".join([run.spec, *self._given.set])) if neural else run
 
     def table(self, title, groups, columns):

@@ -11,7 +11,7 @@ from polytag.models.neural.parts import Targets
 from polytag.models.presets import PRESETS
 
 VARIANTS = [
-    *((name, {}) for name, row in PRESETS.items() if row.family == "neural"),
+    *((name, {}) for name, row in PRESETS.items() if row.family.package == "neural"),
     *(("hseq", {"attention": kind}) for kind in ("none", "dot", "hybrid")),
     ("hseq", {"convolution": False}),
     ("hseq", {"self_attention": False}),
