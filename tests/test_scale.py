@@ -170,6 +170,14 @@ def test_rules_that_the_rows_break_are_pointed_out(tagger, caplog):
     assert "break a rule" in caplog.text
 
 
+def test_label_columns_that_differ_in_their_signs_stay_apart(tmp_path):
+    for name, label in (("a", "c++"), ("b", "c#")):
+        rows = [[f"a question about code, {name} {at}", at % 2, 1 - at % 2] for at in range(6)]
+        write_csv(tmp_path / f"{name}.csv", ["text", "java", label], rows)
+    targets = polytag.read(tmp_path).targets
+    assert dict(zip(targets.names, targets.counts(), strict=True)) == {"c#": 3, "c++": 3, "java": 6}
+
+
 def test_streamed_evaluation_counts_every_row(folder, run, model_file, tickets, monkeypatch):
     pq.write_table(pa.table({"text": ["new", "newer"], "tags": [["unseen"], ["bug"]]}), "shards/z.parquet")
     whole = json.loads(run("evaluate", model_file, folder, "--json").out)

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from polytag.data.formats import Expected, read_batches
 from polytag.data.table import Table
-from polytag.data.vocabulary import CORRECTED, PREDICTED, name_key
+from polytag.data.vocabulary import CORRECTED, PREDICTED
 from polytag.errors import DataError
+from polytag.labels.names import key as label_key
 
 _SHARD = re.compile(
     r"(.*\.(csv|tsv|tab|psv|txt|json|jsonl|ndjson|parquet|xlsx|xls|ods)|part-[^.]*)(\.gz)?", re.IGNORECASE
@@ -75,8 +76,8 @@ def _refuse_outputs(*tables: Table) -> None:
 
 def _laid_out(data: pa.Table, names: list[str]) -> pa.Table:
     """With the columns that it shares with `names` spelt and ordered as those are."""
-    place = {name_key(name): at for at, name in enumerate(names)}
-    keys = list(map(name_key, data.column_names))
+    place = {label_key(name): at for at, name in enumerate(names)}
+    keys = list(map(label_key, data.column_names))
     if data.column_names == names or len(place) < len(names) or len(set(keys)) < len(keys):
         return data
     order = sorted(range(len(keys)), key=lambda at: place.get(keys[at], len(names)))

@@ -78,11 +78,13 @@ def _as_trained(free: Sequence[Column], trained: Trained) -> LabelColumns | None
     found = list(dict.fromkeys(c for name in used for c in by_key.get(words.name_key(name), ())))
     if not found:
         return None
-    # A header spelt "gluten free" still means the label that training knew as "gluten-free".
+    # A header spelt "gluten free" still means the label that training knew as "gluten-free". But "c#" is not "c++".
     spellings = {words.name_key(name): name for name in used if key(name) in labels}
     for column in found:
-        if key(column.own_name) not in labels:
-            column.own_name = spellings.get(column.key, column.own_name)
+        spelling = spellings.get(column.key, column.own_name)
+        same_signs = all(spelling.count(sign) == column.own_name.count(sign) for sign in "+#")
+        if same_signs and key(column.own_name) not in labels:
+            column.own_name = spelling
     marks = [c for c in found if key(c.own_name) in labels and (mark_share(c) > 0 or not c.sample)]
     rest = [column for column in found if column not in marks]
     given = _as_given(rest) if rest else LabelColumns()
